@@ -1,0 +1,102 @@
+// Package config reads a node's settings, and resolves, checks and describes
+// those of its topics. One table defines every key.
+package config
+
+import (
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+)
+
+// Source says where a node's settings come from. The zero value gives the
+// defaults.
+type Source struct {
+	// File is a Java property file, or empty for none.
+	File string
+	// Overrides are key=value pairs that win over the file.
+	Overrides []string
+	// AdvertisedHost is the value of ADV_HOST.
+	AdvertisedHost string
+}
+
+// Listener is one entry of listeners or advertised.listeners.
+type Listener struct {
+	Name string
+	// Host has no brackets. Empty means every interface in a listener, and the
+	// address by which the client came in an advertised one.
+	Host string
+	// Port 0 means a free port in a listener, and the port that the listener
+	// got in an advertised one.
+	Port int
+}
+
+// Address gives HOST:PORT, as net.Listen takes it.
+func (l Listener) Address() string { return net.JoinHostPort(l.Host, strconv.Itoa(l.Port)) }
+
+// String gives the form used in a property file.
+func (l Listener) String() string { return l.Name + "://" + l.Address() }
+
+// Node holds the settings that a node starts with. They never change after.
+type Node struct {
+	NodeID kafka.NodeID
+	// NodeIDSet is false when NodeID is only the default, so that the node may
+	// adopt the id stored in its directory.
+	NodeIDSet bool
+	Rack      string
+
+	// Listeners are the addresses that serve clients; there is at least one.
+	Listeners []Listener
+	// Advertised holds only what advertised.listeners names, which may be some
+	// of the listeners or none.
+	Advertised []Listener
+	// AdvertisedHost, when set, replaces the host of every advertised address.
+	AdvertisedHost string
+
+	// LogDirs has at least one entry.
+	LogDirs []string
+	// MetadataDir is metadata.log.dir, or else the first of LogDirs.
+	MetadataDir string
+
+	MaxRequestBytes   int
+	FetchMaxBytes     int
+	FetchSessionSlots int
+	MaxConnections    int
+	// The socket buffer sizes are -1 to leave them to the kernel.
+	SocketSendBufferBytes    int
+	SocketReceiveBufferBytes int
+	// QueuedRequestBytes bounds the requests that are read but not answered.
+	QueuedRequestBytes int64
+	IdleTimeout        time.Duration
+
+	RetentionCheckInterval time.Duration
+	CleanerEnable          bool
+	CleanerBackoff         time.Duration
+	CleanerBufferBytes     int64
+	ProducerExpiry         time.Duration
+
+	AutoCreateTopics         bool
+	DeleteTopicEnable        bool
+	NumPartitions            int32
+	DefaultReplicationFactor int16
+
+	Groups Groups
+}
+
+// Groups holds the settings of the group coordinator.
+type Groups struct {
+	MinSessionTimeout             time.Duration
+	MaxSessionTimeout             time.Duration
+	InitialRebalanceDelay         time.Duration
+	OffsetsRetention              time.Duration
+	OffsetsRetentionCheckInterval time.Duration
+	CommitTimeout                 time.Duration
+	MaxSize                       int
+	OffsetMetadataMaxBytes        int
+	OffsetsTopicPartitions        int32
+	// OffsetsTopicReplicationFactor is a target: the topic has no more replicas
+	// than there are brokers.
+	OffsetsTopicReplicationFactor int16
+	OffsetsTopicSegmentBytes      int
+}
