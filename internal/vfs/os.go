@@ -1,0 +1,134 @@
+package vfs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Records may be private, so other users get no access.
+const (
+	fileMode = 0o640
+	dirMode  = 0o750
+)
+
+// OS is the operating system's file system.
+type OS struct{}
+
+// Open implements [FS].
+func (OS) Open(path string) (File, error) { return openFile(path, os.O_RDWR) }
+
+// Create implements [FS].
+func (OS) Create(path string) (File, error) { return openFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC) }
+
+// Mkdir implements [FS].
+func (OS) Mkdir(path string) error { return os.Mkdir(path, dirMode) }
+
+// Rename implements [FS].
+func (OS) Rename(from, to string) error { return os.Rename(from, to) }
+
+// Remove implements [FS].
+func (OS) Remove(path string) error { return os.Remove(path) }
+
+// RemoveAll implements [FS].
+func (OS) RemoveAll(path string) error { return os.RemoveAll(path) }
+
+// List implements [FS]. It follows symbolic links.
+func (OS) List(dir string) ([]Entry, error) {
+	found, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]Entry, 0, len(found))
+	for _, e := range found {
+		entry := Entry{Name: e.Name(), IsDir: e.IsDir()}
+		if !entry.IsDir {
+			info, err := os.Stat(dir + string(os.PathSeparator) + entry.Name)
+			if errors.Is(err, fs.ErrNotExist) {
+				continue
+			}
+			if err != nil {
+				return nil, err
+			}
+			entry.IsDir, entry.Size = info.IsDir(), info.Size()
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+// SyncDir implements [FS].
+func (OS) SyncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// Lock implements [FS]. The kernel drops the lock when the process ends.
+func (OS) Lock(path string) (io.Closer, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, fileMode)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			err = ErrLocked
+		}
+		return nil, errors.Join(&fs.PathError{Op: "lock", Path: path, Err: err}, f.Close())
+	}
+	return f, nil
+}
+
+// Usage implements [FS].
+func (OS) Usage(dir string) (Usage, error) {
+	var st unix.Statfs_t
+	if err := unix.Statfs(dir, &st); err != nil {
+		return Usage{}, &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	block := uint64(st.Bsize)
+	return Usage{TotalBytes: int64(st.Blocks * block), UsableBytes: int64(st.Bavail * block)}, nil
+}
+
+type osFile struct {
+	*os.File
+	fd int
+}
+
+func openFile(path string, flag int) (File, error) {
+	f, err := os.OpenFile(path, flag, fileMode)
+	if err != nil {
+		return nil, err
+	}
+	return &osFile{File: f, fd: int(f.Fd())}, nil
+}
+
+func (f *osFile) Size() (int64, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
+
+// Descriptor returns the kernel's number for an open file, for sendfile. A file
+// in memory has none.
+func Descriptor(f File) (fd int, ok bool) {
+	if f, ok := f.(*osFile); ok {
+		return f.fd, true
+	}
+	return 0, false
+}
+
+// growTo is Preallocate where space cannot be reserved.
+func (f *osFile) growTo(size int64) error {
+	now, err := f.Size()
+	if err != nil || now >= size {
+		return err
+	}
+	return f.Truncate(size)
+}

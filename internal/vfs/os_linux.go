@@ -1,0 +1,32 @@
+package vfs
+
+import (
+	"errors"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// Sync uses fdatasync, which leaves out the modification time.
+func (f *osFile) Sync() error {
+	return f.call("fdatasync", func() error { return unix.Fdatasync(f.fd) })
+}
+
+func (f *osFile) Preallocate(size int64) error {
+	err := f.call("fallocate", func() error { return unix.Fallocate(f.fd, 0, 0, size) })
+	if errors.Is(err, unix.EOPNOTSUPP) {
+		return f.growTo(size)
+	}
+	return err
+}
+
+func (f *osFile) call(name string, syscall func() error) error {
+	for {
+		switch err := syscall(); {
+		case err == nil:
+			return nil
+		case !errors.Is(err, unix.EINTR):
+			return &fs.PathError{Op: name, Path: f.Name(), Err: err}
+		}
+	}
+}
