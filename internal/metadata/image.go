@@ -1,0 +1,161 @@
+// Package metadata defines the records of the metadata log, and the immutable
+// image of the cluster that they build.
+package metadata
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafka"
+)
+
+// RememberedDeletions is how many deleted topics' ids an image keeps.
+const RememberedDeletions = 10_000
+
+// BrokerEpoch counts a broker's registrations, from 1.
+type BrokerEpoch int64
+
+// Broker is a broker as it last registered.
+type Broker struct {
+	ID        kafka.NodeID
+	Epoch     BrokerEpoch // set by the controller
+	Rack      string      // empty for none
+	DiskIDs   []string    // one a data directory
+	Endpoints []Endpoint
+}
+
+// Endpoint is where a broker's listener can be reached.
+type Endpoint struct {
+	Listener string
+	Host     string // empty if the listener is on all interfaces
+	Port     int32
+}
+
+// Endpoint returns the broker's address on the named listener.
+func (b Broker) Endpoint(listener string) (Endpoint, bool) {
+	for _, e := range b.Endpoints {
+		if e.Listener == listener {
+			return e, true
+		}
+	}
+	return Endpoint{}, false
+}
+
+// Topic is one life of a topic.
+type Topic struct {
+	Name       string
+	ID         kafka.TopicID
+	Partitions []Partition
+	Configs    map[string]string // only what was set on the topic itself
+}
+
+// Partition says who holds a partition and who leads it.
+type Partition struct {
+	Replicas       []kafka.NodeID
+	ISR            []kafka.NodeID
+	Leader         kafka.NodeID
+	LeaderEpoch    kafka.LeaderEpoch
+	PartitionEpoch int32 // rises with every change to the partition
+}
+
+// Image is the cluster's metadata at one point of the log. The zero value is
+// the image of an empty log.
+//
+// An image never changes, and shares most of its memory with its successors.
+// Callers must not modify anything that it returns.
+type Image struct {
+	clusterID      string
+	brokers        []Broker // by id
+	brokerConfigs  map[kafka.NodeID]map[string]string
+	nextProducerID kafka.ProducerID
+
+	byName       *tree[*Topic]
+	byID         *tree[*Topic]
+	byMetricName *tree[string] // the topic's name
+	topicCount   int
+	partitions   int
+
+	deleted      *tree[bool]          // by id
+	deletedOrder *tree[kafka.TopicID] // by deletionKey
+	deletions    uint64
+}
+
+// ClusterID returns the cluster's id, which is empty until the log names one.
+func (im *Image) ClusterID() string { return im.clusterID }
+
+// Brokers returns the registered brokers, ordered by id.
+func (im *Image) Brokers() []Broker { return im.brokers }
+
+// Broker returns a registered broker.
+func (im *Image) Broker(id kafka.NodeID) (Broker, bool) {
+	if i, ok := im.findBroker(id); ok {
+		return im.brokers[i], true
+	}
+	return Broker{}, false
+}
+
+func (im *Image) findBroker(id kafka.NodeID) (int, bool) {
+	return slices.BinarySearchFunc(im.brokers, id, func(b Broker, id kafka.NodeID) int { return cmp.Compare(b.ID, id) })
+}
+
+// BrokerConfigs returns the settings made at run time for one broker, or for
+// all brokers if id is [kafka.NoNode].
+func (im *Image) BrokerConfigs(id kafka.NodeID) map[string]string { return im.brokerConfigs[id] }
+
+// Dynamic returns all the settings made at run time that apply to a broker.
+func (im *Image) Dynamic(id kafka.NodeID) config.Dynamic {
+	return config.Dynamic{Broker: im.brokerConfigs[id], Cluster: im.brokerConfigs[kafka.NoNode]}
+}
+
+// NextProducerID returns the first producer id that no broker has been given.
+func (im *Image) NextProducerID() kafka.ProducerID { return im.nextProducerID }
+
+// Topic returns the topic of that name, or nil.
+func (im *Image) Topic(name string) *Topic { return im.byName.get(name) }
+
+// TopicByID returns the topic with that id, or nil.
+func (im *Image) TopicByID(id kafka.TopicID) *Topic { return im.byID.get(string(id[:])) }
+
+// Topics yields all topics, ordered by name.
+func (im *Image) Topics() iter.Seq[*Topic] { return im.byName.from("") }
+
+// TopicsFrom yields the topics whose names sort at or after first, in order.
+func (im *Image) TopicsFrom(first string) iter.Seq[*Topic] { return im.byName.from(first) }
+
+// TopicCount returns the number of topics.
+func (im *Image) TopicCount() int { return im.topicCount }
+
+// PartitionCount returns the number of partitions of all topics together.
+func (im *Image) PartitionCount() int { return im.partitions }
+
+// Collision returns the name of the topic that equals name once '.' and '_'
+// are taken for the same character, as they are in the names of metrics.
+func (im *Image) Collision(name string) (string, bool) {
+	other := im.byMetricName.get(metricName(name))
+	return other, other != ""
+}
+
+func metricName(topic string) string { return strings.ReplaceAll(topic, ".", "_") }
+
+// WasDeleted reports whether the id is among those of the last
+// [RememberedDeletions] deleted topics.
+func (im *Image) WasDeleted(id kafka.TopicID) bool { return im.deleted.get(string(id[:])) }
+
+// ChangedSince yields the old and the new state of each topic that differs from
+// prev, with nil for a topic that is absent. Topics are matched by id, and all
+// removals come first, so a name is free before it is taken again. A nil prev
+// has no topics. The cost follows the number of changes, not of topics.
+func (im *Image) ChangedSince(prev *Image) iter.Seq2[*Topic, *Topic] {
+	var before *tree[*Topic]
+	if prev != nil {
+		before = prev.byID
+	}
+	return func(yield func(was, is *Topic) bool) {
+		if diff(before, im.byID, func(was, is *Topic) bool { return is != nil || yield(was, nil) }) {
+			diff(before, im.byID, func(was, is *Topic) bool { return is == nil || yield(was, is) })
+		}
+	}
+}

@@ -1,0 +1,226 @@
+package metadata
+
+import (
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+)
+
+// Record is one change to the image. It states a result and never a rule, so
+// that every release builds the same image from the same log.
+//
+// The image keeps a record's slices and maps, which must not change afterwards.
+type Record interface {
+	recordType() recordType
+	encode(e *encoder)
+	// apply changes im, a copy that nobody else sees yet.
+	apply(im *Image) error
+}
+
+type (
+	// ClusterNamed gives the cluster its id, once.
+	ClusterNamed struct{ ID string }
+
+	// BrokerRegistered adds a broker, or replaces its earlier registration.
+	BrokerRegistered struct{ Broker Broker }
+
+	// TopicCreated adds a topic.
+	TopicCreated struct{ Topic Topic }
+
+	// PartitionsSet replaces partitions of a topic. An index just past the
+	// topic's last adds one.
+	PartitionsSet struct {
+		Topic   kafka.TopicID
+		Changes []PartitionChange
+	}
+
+	// TopicDeleted removes a topic and remembers its id.
+	TopicDeleted struct{ Topic kafka.TopicID }
+
+	// TopicConfigsSet replaces all the settings of a topic.
+	TopicConfigsSet struct {
+		Topic   kafka.TopicID
+		Configs map[string]string
+	}
+
+	// BrokerConfigsSet replaces all the run-time settings of a broker, or those
+	// for all brokers if Broker is [kafka.NoNode].
+	BrokerConfigsSet struct {
+		Broker  kafka.NodeID
+		Configs map[string]string
+	}
+
+	// ProducerIDsAllocated says that all ids below Next have been handed out.
+	ProducerIDsAllocated struct{ Next kafka.ProducerID }
+
+	// deletionsRemembered carries deleted topics' ids in a snapshot, oldest first.
+	deletionsRemembered struct{ topics []kafka.TopicID }
+)
+
+// PartitionChange is the new state of one partition.
+type PartitionChange struct {
+	Index     int32
+	Partition Partition
+}
+
+// Apply returns the image that follows from the records. It fails if one of them
+// contradicts the image, which is then left as it was.
+func (im *Image) Apply(records ...Record) (*Image, error) {
+	next := *im
+	for _, r := range records {
+		if err := r.apply(&next); err != nil {
+			return nil, fmt.Errorf("metadata record of type %d: %w", r.recordType(), err)
+		}
+	}
+	return &next, nil
+}
+
+func (r ClusterNamed) apply(im *Image) error {
+	if im.clusterID != "" {
+		return fmt.Errorf("the cluster has the id %s already", im.clusterID)
+	}
+	im.clusterID = r.ID
+	return nil
+}
+
+func (r BrokerRegistered) apply(im *Image) error {
+	i, found := im.findBroker(r.Broker.ID)
+	im.brokers = slices.Clone(im.brokers)
+	if found {
+		im.brokers[i] = r.Broker
+	} else {
+		im.brokers = slices.Insert(im.brokers, i, r.Broker)
+	}
+	return nil
+}
+
+func (r TopicCreated) apply(im *Image) error {
+	t := &r.Topic
+	if im.Topic(t.Name) != nil || im.TopicByID(t.ID) != nil {
+		return fmt.Errorf("a topic with the name %q or the id %s exists already", t.Name, t.ID)
+	}
+	im.putTopic(t)
+	im.byMetricName = im.byMetricName.with(metricName(t.Name), t.Name)
+	im.topicCount++
+	im.partitions += len(t.Partitions)
+	return nil
+}
+
+func (r PartitionsSet) apply(im *Image) error {
+	t, err := im.copyTopic(r.Topic)
+	if err != nil {
+		return err
+	}
+	t.Partitions = slices.Clone(t.Partitions)
+	for _, change := range r.Changes {
+		switch i := int(change.Index); {
+		case i == len(t.Partitions):
+			t.Partitions = append(t.Partitions, change.Partition)
+			im.partitions++
+		case i >= 0 && i < len(t.Partitions):
+			t.Partitions[i] = change.Partition
+		default:
+			return fmt.Errorf("topic %q has %d partitions, so none can have the index %d", t.Name, len(t.Partitions), i)
+		}
+	}
+	im.putTopic(t)
+	return nil
+}
+
+func (r TopicDeleted) apply(im *Image) error {
+	t, err := im.copyTopic(r.Topic)
+	if err != nil {
+		return err
+	}
+	im.byName = im.byName.without(t.Name)
+	im.byID = im.byID.without(string(t.ID[:]))
+	im.byMetricName = im.byMetricName.without(metricName(t.Name))
+	im.topicCount--
+	im.partitions -= len(t.Partitions)
+	im.rememberDeletion(t.ID)
+	return nil
+}
+
+func (r TopicConfigsSet) apply(im *Image) error {
+	t, err := im.copyTopic(r.Topic)
+	if err != nil {
+		return err
+	}
+	t.Configs = r.Configs
+	im.putTopic(t)
+	return nil
+}
+
+func (r BrokerConfigsSet) apply(im *Image) error {
+	all := make(map[kafka.NodeID]map[string]string, len(im.brokerConfigs)+1)
+	maps.Copy(all, im.brokerConfigs)
+	if len(r.Configs) == 0 {
+		delete(all, r.Broker)
+	} else {
+		all[r.Broker] = r.Configs
+	}
+	im.brokerConfigs = all
+	return nil
+}
+
+func (r ProducerIDsAllocated) apply(im *Image) error {
+	if r.Next < im.nextProducerID {
+		return fmt.Errorf("the next producer id cannot go back from %d to %d", im.nextProducerID, r.Next)
+	}
+	im.nextProducerID = r.Next
+	return nil
+}
+
+func (r deletionsRemembered) apply(im *Image) error {
+	for _, id := range r.topics {
+		im.rememberDeletion(id)
+	}
+	return nil
+}
+
+func (im *Image) copyTopic(id kafka.TopicID) (*Topic, error) {
+	t := im.TopicByID(id)
+	if t == nil {
+		return nil, fmt.Errorf("no topic has the id %s", id)
+	}
+	return new(*t), nil
+}
+
+func (im *Image) putTopic(t *Topic) {
+	im.byName = im.byName.with(t.Name, t)
+	im.byID = im.byID.with(string(t.ID[:]), t)
+}
+
+func (im *Image) rememberDeletion(id kafka.TopicID) {
+	if im.deletions >= RememberedDeletions {
+		key := deletionKey(im.deletions - RememberedDeletions)
+		oldest := im.deletedOrder.get(key)
+		im.deleted = im.deleted.without(string(oldest[:]))
+		im.deletedOrder = im.deletedOrder.without(key)
+	}
+	im.deleted = im.deleted.with(string(id[:]), true)
+	im.deletedOrder = im.deletedOrder.with(deletionKey(im.deletions), id)
+	im.deletions++
+}
+
+// deletionKey sorts as n does.
+func deletionKey(n uint64) string { return string(binary.BigEndian.AppendUint64(nil, n)) }
+
+// Snapshot returns records that build this image from the empty one.
+func (im *Image) Snapshot() []Record {
+	records := make([]Record, 0, im.topicCount+len(im.brokers)+len(im.brokerConfigs)+3)
+	records = append(records, ClusterNamed{ID: im.clusterID}, ProducerIDsAllocated{Next: im.nextProducerID})
+	for _, b := range im.brokers {
+		records = append(records, BrokerRegistered{Broker: b})
+	}
+	for _, id := range slices.Sorted(maps.Keys(im.brokerConfigs)) {
+		records = append(records, BrokerConfigsSet{Broker: id, Configs: im.brokerConfigs[id]})
+	}
+	for t := range im.Topics() {
+		records = append(records, TopicCreated{Topic: *t})
+	}
+	return append(records, deletionsRemembered{topics: slices.Collect(im.deletedOrder.from(""))})
+}
