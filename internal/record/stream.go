@@ -1,0 +1,119 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"io"
+)
+
+// MaxInflatedBytes is the most that the records of one compressed batch may
+// inflate to.
+const MaxInflatedBytes = 256 << 20
+
+var (
+	errInflatedTooLarge = fmt.Errorf("the records inflate to more than %d MiB", MaxInflatedBytes>>20)
+	errTrailingBytes    = errors.New("bytes follow the last record")
+)
+
+// stream reads a batch's records. Plain ones are read in place; compressed
+// ones pass through a window that is refilled as it is used up.
+type stream struct {
+	unread []byte
+	source *inflater // nil for plain records
+}
+
+func openStream(codec Codec, data []byte) (stream, error) {
+	if codec == None {
+		return stream{unread: data}, nil
+	}
+	source, err := openInflater(codec, data)
+	return stream{source: source}, err
+}
+
+func (s *stream) close() {
+	if s.source != nil {
+		s.source.close()
+	}
+}
+
+// fill makes n bytes readable, or all that are left if those are fewer.
+func (s *stream) fill(n int) (err error) {
+	if len(s.unread) < n && s.source != nil {
+		s.unread, err = s.source.refill(s.unread, n)
+	}
+	return err
+}
+
+// take returns the next n bytes, which are valid until the next read.
+func (s *stream) take(n int) ([]byte, error) {
+	if err := s.fill(n); err != nil {
+		return nil, err
+	}
+	if len(s.unread) < n {
+		return nil, errCutOff
+	}
+	b := s.unread[:n]
+	s.unread = s.unread[n:]
+	return b, nil
+}
+
+// copyTo passes the next n bytes to w, a window at a time.
+func (s *stream) copyTo(w io.Writer, n int) error {
+	for n > 0 {
+		piece, err := s.take(min(n, windowSize))
+		if err != nil {
+			return err
+		}
+		if _, err := w.Write(piece); err != nil {
+			return err
+		}
+		n -= len(piece)
+	}
+	return nil
+}
+
+// end checks that nothing is left, which also makes the codec check its trailer.
+func (s *stream) end() error {
+	if err := s.fill(1); err != nil {
+		return err
+	}
+	if len(s.unread) > 0 {
+		return errTrailingBytes
+	}
+	return nil
+}
+
+// recordSize reads the length that starts a record.
+func (s *stream) recordSize() (int, error) {
+	if err := s.fill(maxVarintSize); err != nil {
+		return 0, err
+	}
+	size, at := varint(s.unread, 0)
+	switch {
+	case at < 0:
+		return 0, errCutOff
+	case size < 0:
+		return 0, errMalformed
+	case s.source != nil && size > MaxInflatedBytes:
+		return 0, errInflatedTooLarge
+	}
+	s.unread = s.unread[at:]
+	return size, nil
+}
+
+// nextRecord parses the next record into l and returns its body.
+func (s *stream) nextRecord(l *layout) ([]byte, error) {
+	size, err := s.recordSize()
+	if err != nil {
+		return nil, err
+	}
+	return s.body(l, size)
+}
+
+func (s *stream) body(l *layout, size int) ([]byte, error) {
+	body, err := s.take(size)
+	if err == nil && !l.parse(body) {
+		err = errMalformed
+	}
+	return body, err
+}
