@@ -1,0 +1,189 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	startTimeout = 2 * time.Minute
+	stopTimeout  = time.Minute
+)
+
+// A Server is a one-node Klamm or Kafka. It keeps its address and its data
+// from one Start to the next.
+type Server struct {
+	// Process is the latest process, and nil before the first Start.
+	*Process
+
+	Name    string   // "klamm" or "kafka"
+	Addr    string   // 127.0.0.1:PORT
+	DataDir string   // the value of log.dirs
+	Env     []string // added to the environment, such as KAFKA_HEAP=384m
+
+	// StartTime is how long the latest Start took, from the launch to the
+	// first Metadata reply that listed a broker.
+	StartTime time.Duration
+
+	argv []string
+}
+
+// NewKlamm prepares a Klamm node under dir. Settings have the form key=value.
+func NewKlamm(binary, dir string, settings ...string) (*Server, error) {
+	port, err := FreePort()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Name: "klamm", Addr: loopback(port), DataDir: filepath.Join(dir, "data"), argv: []string{binary, "server"}}
+	for _, setting := range append([]string{"listeners=PLAINTEXT://" + s.Addr, "log.dirs=" + s.DataDir}, settings...) {
+		s.argv = append(s.argv, "--override", setting)
+	}
+	return s, nil
+}
+
+// NewKafka formats a Kafka node under dir. Settings have the form key=value.
+func NewKafka(ctx context.Context, tools Tools, dir string, settings ...string) (*Server, error) {
+	ports, err := freePorts(2)
+	if err != nil {
+		return nil, err
+	}
+	format := append([]string{"format", dir, strconv.Itoa(ports[0]), strconv.Itoa(ports[1])}, settings...)
+	if _, err := Run(ctx, exec.Command(tools.Kafka, format...)); err != nil {
+		return nil, err
+	}
+	return &Server{
+		Name:    "kafka",
+		Addr:    loopback(ports[0]),
+		DataDir: filepath.Join(dir, "data"),
+		argv:    []string{tools.Kafka, "start", dir},
+	}, nil
+}
+
+// Start launches the server and waits until it answers. The server is killed
+// when ctx ends.
+func (s *Server) Start(ctx context.Context) error {
+	cmd := exec.Command(s.argv[0], s.argv[1:]...)
+	cmd.Env = append(os.Environ(), s.Env...)
+	launched := time.Now()
+	p, err := StartProcess(ctx, cmd)
+	if err != nil {
+		return err
+	}
+	s.Process = p
+	if err := s.awaitAnswer(ctx, launched); err != nil {
+		p.Kill()
+		return fmt.Errorf("%s did not start: %w\n%s", s.Name, err, s.Log())
+	}
+	s.StartTime = time.Since(launched)
+	return nil
+}
+
+func (s *Server) awaitAnswer(ctx context.Context, launched time.Time) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for {
+		err := s.probe(ctx)
+		if err == nil {
+			return nil
+		}
+		// Pausing for 1% of the time so far keeps StartTime precise without
+		// taking a core from a slow start.
+		select {
+		case <-time.After(max(time.Millisecond, time.Since(launched)/100)):
+		case <-s.Exited():
+			return errors.Join(errors.New("it exited"), s.Wait())
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), err)
+		}
+	}
+}
+
+func (s *Server) probe(ctx context.Context) error {
+	conn, err := Dial(ctx, s.Addr)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	req := kmsg.NewPtrMetadataRequest()
+	req.Version = 4
+	req.Topics = []kmsg.MetadataRequestTopic{}
+	resp, err := req.RequestWith(ctx, conn)
+	if err != nil {
+		return err
+	}
+	if len(resp.Brokers) == 0 {
+		return errors.New("it lists no broker")
+	}
+	return nil
+}
+
+// Stop sends SIGTERM and waits. It returns an error unless the server stopped
+// cleanly within a minute. Either way the process is gone.
+func (s *Server) Stop() error {
+	defer s.Kill()
+	if err := s.Signal(syscall.SIGTERM); err != nil {
+		return fmt.Errorf("%s had already ended: %w\n%s", s.Name, s.Wait(), s.Log())
+	}
+	select {
+	case <-s.Exited():
+	case <-time.After(stopTimeout):
+		return fmt.Errorf("%s still runs %s after SIGTERM\n%s", s.Name, stopTimeout, s.Log())
+	}
+	err := s.Wait()
+	// A JVM reports the signal even after an orderly stop.
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && s.Name == "kafka" && exit.ExitCode() == 128+int(syscall.SIGTERM) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("%s stopped with %w\n%s", s.Name, err, s.Log())
+	}
+	return nil
+}
+
+// Log returns all that the latest process has printed.
+func (s *Server) Log() string { return s.Stdout() + s.Stderr() }
+
+// FreePort returns a loopback port that nothing listens on. It lies below the
+// range that kernels hand to outgoing connections, so none of those can take
+// it while a server restarts.
+func FreePort() (int, error) {
+	ports, err := freePorts(1)
+	if err != nil {
+		return 0, err
+	}
+	return ports[0], nil
+}
+
+func freePorts(count int) ([]int, error) {
+	const lowest, highest, tries = 20000, 32000, 100
+	var (
+		ports   []int
+		lastErr error
+	)
+	for range tries {
+		port := lowest + rand.IntN(highest-lowest)
+		listener, err := net.Listen("tcp", loopback(port))
+		if err != nil {
+			lastErr = err
+			continue
+		}
+		defer listener.Close() // held to the end, so that the ports differ
+		if ports = append(ports, port); len(ports) == count {
+			return ports, nil
+		}
+	}
+	return nil, fmt.Errorf("no free port in %d tries: %w", tries, lastErr)
+}
+
+func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
