@@ -1,0 +1,164 @@
+package wire
+
+import (
+	"encoding/binary"
+	"io"
+	"math"
+	"net"
+	"syscall"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/vfs"
+)
+
+const (
+	// flushBytes is how much a connection gathers before it writes anyway.
+	flushBytes = 64 << 10
+	// copyChunkBytes is the step in which a file goes out without sendfile.
+	copyChunkBytes = 256 << 10
+	// encodeRoomBytes is the free space that an encoder finds in Buf.
+	encodeRoomBytes = 4 << 10
+)
+
+// Output gathers replies for a connection: bytes, with ranges of files between.
+type Output struct {
+	// Buf is for an encoder to append to.
+	Buf []byte
+
+	pool    *bufferPool
+	pooled  *[]byte // Buf's storage, unless an append has outgrown it
+	splices []splice
+
+	socket   net.Conn
+	raw      syscall.RawConn // nil where sendfile cannot be used
+	deadline deadline
+	timeout  time.Duration
+	err      error // the first failure, after which nothing is written
+}
+
+// FileRange is a part of an open file that goes into a reply.
+type FileRange struct {
+	File     vfs.File
+	Position int64
+	Length   int
+	// Owner keeps File open, and is released once the range is sent or dropped.
+	Owner interface{ Release() }
+}
+
+type splice struct {
+	FileRange
+	at int // in Buf
+}
+
+func (o *Output) init(socket net.Conn, pool *bufferPool, timeout time.Duration) {
+	o.socket, o.pool, o.timeout = socket, pool, timeout
+	o.deadline.set = socket.SetWriteDeadline
+	if tcp, ok := socket.(*net.TCPConn); ok && canSendFile {
+		o.raw, _ = tcp.SyscallConn()
+	}
+}
+
+// Grow makes room in Buf for n more bytes, from the pool.
+func (o *Output) Grow(n int) {
+	if cap(o.Buf)-len(o.Buf) >= n {
+		return
+	}
+	old := o.pooled
+	o.pooled = o.pool.get(max(len(o.Buf)+n, 2*len(o.Buf)))
+	o.Buf = append((*o.pooled)[:0], o.Buf...)
+	o.pool.put(old)
+}
+
+// Extend lengthens Buf by n bytes and returns them for the caller to fill.
+func (o *Output) Extend(n int) []byte {
+	o.Grow(n)
+	o.Buf = o.Buf[:len(o.Buf)+n]
+	return o.Buf[len(o.Buf)-n:]
+}
+
+// Splice puts a range of a file after what Buf holds now.
+func (o *Output) Splice(r FileRange) {
+	o.splices = append(o.splices, splice{FileRange: r, at: len(o.Buf)})
+}
+
+// add frames a reply. A reply with files in it is written at once, so that the
+// files are not held.
+func (o *Output) add(a answer) error {
+	o.Grow(encodeRoomBytes)
+	start := len(o.Buf)
+	o.Buf = binary.BigEndian.AppendUint32(append(o.Buf, 0, 0, 0, 0), uint32(a.correlationID))
+	if a.flexible {
+		o.Buf = append(o.Buf, 0)
+	}
+	err := a.Encode(o)
+	size := len(o.Buf) - start - sizeBytes
+	for _, s := range o.splices {
+		size += s.Length
+	}
+	if err == nil && size > math.MaxInt32 {
+		err = errUnencodable
+	}
+	if err != nil && o.err == nil {
+		o.err = badRequest{err}
+	}
+	binary.BigEndian.PutUint32(o.Buf[start:], uint32(size))
+	if o.err != nil || len(o.splices) > 0 || len(o.Buf) >= flushBytes {
+		return o.flush()
+	}
+	return nil
+}
+
+// flush writes what is gathered, and releases it whether or not that works.
+func (o *Output) flush() error {
+	if len(o.Buf) == 0 {
+		return o.err
+	}
+	if o.err == nil {
+		o.deadline.extend(o.timeout)
+		o.err = o.write()
+	}
+	for _, s := range o.splices {
+		s.Owner.Release()
+	}
+	clear(o.splices)
+	o.pool.put(o.pooled)
+	o.Buf, o.pooled, o.splices = nil, nil, o.splices[:0]
+	return o.err
+}
+
+func (o *Output) write() error {
+	if len(o.splices) > 0 && o.raw != nil {
+		// Without the cork, the few bytes around each range are packets of their own.
+		setCork(o.raw, true)
+		defer setCork(o.raw, false)
+	}
+	written := 0
+	for _, s := range o.splices {
+		if _, err := o.socket.Write(o.Buf[written:s.at]); err != nil {
+			return err
+		}
+		if err := o.writeRange(s.FileRange); err != nil {
+			return err
+		}
+		written = s.at
+	}
+	if written == len(o.Buf) {
+		return nil
+	}
+	_, err := o.socket.Write(o.Buf[written:])
+	return err
+}
+
+func (o *Output) writeRange(r FileRange) error {
+	if fd, ok := vfs.Descriptor(r.File); ok && o.raw != nil {
+		return sendFile(o.raw, fd, r.Position, r.Length)
+	}
+	chunk := o.pool.get(min(r.Length, copyChunkBytes))
+	defer o.pool.put(chunk)
+	// The wrapper hides the socket's ReadFrom, which would bring its own buffer.
+	n, err := io.CopyBuffer(struct{ io.Writer }{o.socket}, io.NewSectionReader(r.File, r.Position, int64(r.Length)), *chunk)
+	if err == nil && n < int64(r.Length) {
+		err = io.ErrUnexpectedEOF
+	}
+	return err
+}

@@ -1,0 +1,159 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// closeGrace is how long a stopping server lets waiting replies finish.
+	closeGrace = 2 * time.Second
+	// acceptBackoff spaces the attempts while accepting fails, which it does when
+	// the process is out of file descriptors.
+	acceptBackoff = 100 * time.Millisecond
+)
+
+// Options are a server's limits. Each must be positive, except that a socket
+// buffer of 0 or less is left to the kernel and an IdleTimeout of 0 or less is none.
+type Options struct {
+	MaxRequestBytes    int
+	QueuedRequestBytes int64 // for the requests being read and served, all together
+	MaxConnections     int
+	IdleTimeout        time.Duration
+	SendBufferBytes    int
+	ReceiveBufferBytes int
+	Logger             *slog.Logger
+}
+
+// Server serves a set of APIs on any number of listeners.
+type Server struct {
+	opts    Options
+	routes  map[kmsg.Key]*route
+	buffers bufferPool
+	budget  *semaphore.Weighted
+
+	serving    context.Context // ends when the server starts to close
+	stop       context.CancelFunc
+	finishing  context.Context // ends when the grace is over
+	abort      context.CancelFunc
+	goroutines sync.WaitGroup
+
+	mu        sync.Mutex
+	listeners []net.Listener
+	conns     map[*conn]struct{}
+}
+
+// route is an API with what the framing needs to know about it.
+type route struct {
+	API
+	flexibleFrom int16
+}
+
+// NewServer returns a server that has no listener yet.
+func NewServer(apis []API, opts Options) *Server {
+	opts.QueuedRequestBytes = max(opts.QueuedRequestBytes, int64(opts.MaxRequestBytes))
+	s := &Server{
+		opts:   opts,
+		routes: make(map[kmsg.Key]*route, len(apis)),
+		budget: semaphore.NewWeighted(opts.QueuedRequestBytes),
+		conns:  map[*conn]struct{}{},
+	}
+	s.serving, s.stop = context.WithCancel(context.Background())
+	s.finishing, s.abort = context.WithCancel(context.Background())
+	for _, api := range apis {
+		if api.MaxBytes == 0 {
+			api.MaxBytes = DefaultMaxBytes
+		}
+		api.MaxBytes = min(api.MaxBytes, opts.MaxRequestBytes)
+		r := &route{API: api}
+		for probe := api.Key.Request(); r.flexibleFrom <= api.MaxVersion; r.flexibleFrom++ {
+			if probe.SetVersion(r.flexibleFrom); probe.IsFlexible() {
+				break
+			}
+		}
+		s.routes[api.Key] = r
+	}
+	return s
+}
+
+// Serve starts to accept connections from ln, which the server now owns.
+func (s *Server) Serve(name string, ln net.Listener) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listeners = append(s.listeners, ln)
+	s.goroutines.Go(func() { s.accept(name, ln) })
+}
+
+func (s *Server) accept(name string, ln net.Listener) {
+	for {
+		socket, err := ln.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			s.opts.Logger.Warn("cannot accept a connection", "listener", name, "error", err)
+			select {
+			case <-time.After(acceptBackoff):
+				continue
+			case <-s.serving.Done():
+				return
+			}
+		}
+		s.start(newConn(s, name, socket))
+	}
+}
+
+func (s *Server) start(c *conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.conns) >= s.opts.MaxConnections {
+		s.opts.Logger.Warn("refused a connection: max.connections is reached",
+			"client", c.client.Remote, "max.connections", s.opts.MaxConnections)
+		_ = c.socket.Close()
+		return
+	}
+	if s.serving.Err() != nil {
+		_ = c.socket.Close()
+		return
+	}
+	s.conns[c] = struct{}{}
+	s.goroutines.Go(func() {
+		c.run()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.conns, c)
+	})
+}
+
+// Close stops reading requests, gives the replies that are due a moment to
+// leave, and closes every connection.
+func (s *Server) Close() {
+	s.stop()
+	s.mu.Lock()
+	for _, ln := range s.listeners {
+		_ = ln.Close()
+	}
+	for c := range s.conns {
+		c.in.interrupt()
+	}
+	s.mu.Unlock()
+
+	force := time.AfterFunc(closeGrace, func() {
+		s.abort()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for c := range s.conns {
+			_ = c.socket.Close()
+		}
+	})
+	s.goroutines.Wait()
+	force.Stop()
+	s.abort()
+}
