@@ -31,7 +31,7 @@ type Producer struct {
 // Add copies a record into the batch. A nil key or value is null.
 func (b *Builder) Add(ts kafka.Timestamp, key, value []byte, headers ...Header) {
 	if b.count == 0 {
-		b.baseTimestamp, b.maxTimestamp = ts, ts
+		b.baseTimestamp, b.maxTimestamp = ts, kafka.NoTimestamp
 	}
 	b.maxTimestamp = max(b.maxTimestamp, ts)
 
@@ -67,7 +67,6 @@ func (b *Builder) Build() Batch {
 		batch.setProducer(p.ID, p.Epoch, p.BaseSequence)
 	}
 	if b.count > 0 {
-		batch.setCodec(b.Codec)
 		batch.setInt32(atLastOffsetDelta, int32(b.count-1))
 		batch.setInt32(atCount, int32(b.count))
 		batch.setInt64(atBaseTimestamp, int64(b.baseTimestamp))

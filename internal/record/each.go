@@ -16,10 +16,13 @@ func (b Batch) walk(fn func(r Record, rest []byte) error) error {
 	if err != nil {
 		return err
 	}
-	if b.Count() == 0 {
-		return nil
+	if b.Count() < 0 {
+		return corrupt("the batch at offset %d states %d records", b.BaseOffset(), b.Count())
 	}
-	s, err := openStream(b.Codec(), b[HeaderSize:])
+	if b.Count() == 0 && len(b) == HeaderSize {
+		return nil // whatever codec it names
+	}
+	s, err := openStream(b.Codec(), b[HeaderSize:], maxStoredBytes)
 	if err != nil {
 		return corrupt("the batch at offset %d is unreadable: %v", b.BaseOffset(), err)
 	}

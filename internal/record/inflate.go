@@ -27,16 +27,17 @@ type decoder interface {
 // that is not in use, so an idle node keeps none.
 var inflaters [Zstd + 1]sync.Pool
 
-// inflater feeds a stream from a decoder and enforces MaxInflatedBytes.
+// inflater feeds a stream from a decoder up to a limit.
 type inflater struct {
 	codec    Codec
 	decoder  decoder
 	window   []byte
+	maxBytes int
 	inflated int
 	ended    bool
 }
 
-func openInflater(codec Codec, data []byte) (*inflater, error) {
+func openInflater(codec Codec, data []byte, maxBytes int) (*inflater, error) {
 	if codec > Zstd {
 		return nil, fmt.Errorf("compression codec %d is unknown", codec)
 	}
@@ -47,7 +48,7 @@ func openInflater(codec Codec, data []byte) (*inflater, error) {
 	if f == nil {
 		f = &inflater{codec: codec, decoder: newDecoder(codec), window: make([]byte, windowSize)}
 	}
-	f.inflated, f.ended = 0, false
+	f.maxBytes, f.inflated, f.ended = maxBytes, 0, false
 	if err := f.decoder.open(data); err != nil {
 		f.close()
 		return nil, f.explain(err)
@@ -90,7 +91,7 @@ func (f *inflater) refill(unread []byte, n int) ([]byte, error) {
 		}
 		read, err := f.decoder.Read(f.window[have:])
 		have += read
-		if f.inflated += read; f.inflated > MaxInflatedBytes {
+		if f.inflated += read; f.inflated > f.maxBytes {
 			return nil, errInflatedTooLarge
 		}
 		// Only a bare io.EOF is a clean end: decoders wrap it when data is cut off.

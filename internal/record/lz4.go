@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math/bits"
 
 	"github.com/pierrec/lz4/v4"
 )
@@ -73,6 +74,30 @@ func checkLZ4Frame(data []byte) error {
 		return errors.New("its frame does not end where the batch does")
 	}
 	return nil
+}
+
+// repairLZ4Header rewrites the frame's header checksum. Producers of format v0
+// computed it over the wrong bytes, so there it says nothing.
+func repairLZ4Header(frame []byte) {
+	if size, err := lz4HeaderSize(frame); err == nil {
+		frame[size-1] = byte(shortXXH32(frame[len(lz4Magic):size-1]) >> 8)
+	}
+}
+
+// shortXXH32 is xxHash32 with seed 0, for fewer than 16 bytes. The lz4 module
+// does not export its own.
+func shortXXH32(b []byte) uint32 {
+	const prime1, prime2, prime3, prime4, prime5 = 2654435761, 2246822519, 3266489917, 668265263, 374761393
+	h := prime5 + uint32(len(b))
+	for ; len(b) >= 4; b = b[4:] {
+		h = bits.RotateLeft32(h+binary.LittleEndian.Uint32(b)*prime3, 17) * prime4
+	}
+	for _, c := range b {
+		h = bits.RotateLeft32(h+uint32(c)*prime5, 11) * prime1
+	}
+	h = (h ^ h>>15) * prime2
+	h = (h ^ h>>13) * prime3
+	return h ^ h>>16
 }
 
 type lz4Decoder struct {

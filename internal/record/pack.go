@@ -66,6 +66,7 @@ type packer struct {
 }
 
 func newPacker(header Batch, codec Codec, maxBytes int) *packer {
+	header.setCodec(codec)
 	p := &packer{codec: codec, out: cappedBuffer{bytes: header, maxBytes: maxBytes}}
 	if codec != None {
 		if p.encoder, p.err = takeEncoder(codec); p.err == nil {

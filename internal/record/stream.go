@@ -10,6 +10,10 @@ import (
 // inflate to.
 const MaxInflatedBytes = 256 << 20
 
+// maxStoredBytes is the same limit for a batch read back from a log. It is
+// higher because compaction can lengthen each record's timestamp delta.
+const maxStoredBytes = 4 * MaxInflatedBytes
+
 var (
 	errInflatedTooLarge = fmt.Errorf("the records inflate to more than %d MiB", MaxInflatedBytes>>20)
 	errTrailingBytes    = errors.New("bytes follow the last record")
@@ -22,11 +26,11 @@ type stream struct {
 	source *inflater // nil for plain records
 }
 
-func openStream(codec Codec, data []byte) (stream, error) {
+func openStream(codec Codec, data []byte, maxBytes int) (stream, error) {
 	if codec == None {
 		return stream{unread: data}, nil
 	}
-	source, err := openInflater(codec, data)
+	source, err := openInflater(codec, data, maxBytes)
 	return stream{source: source}, err
 }
 
@@ -72,6 +76,18 @@ func (s *stream) copyTo(w io.Writer, n int) error {
 	return nil
 }
 
+// drainTo passes all that is left to w.
+func (s *stream) drainTo(w io.Writer) error {
+	for {
+		if err := s.fill(1); err != nil || len(s.unread) == 0 {
+			return err
+		}
+		if err := s.copyTo(w, len(s.unread)); err != nil {
+			return err
+		}
+	}
+}
+
 // end checks that nothing is left, which also makes the codec check its trailer.
 func (s *stream) end() error {
 	if err := s.fill(1); err != nil {
@@ -94,7 +110,7 @@ func (s *stream) recordSize() (int, error) {
 		return 0, errCutOff
 	case size < 0:
 		return 0, errMalformed
-	case s.source != nil && size > MaxInflatedBytes:
+	case s.source != nil && size > s.source.maxBytes:
 		return 0, errInflatedTooLarge
 	}
 	s.unread = s.unread[at:]
@@ -116,4 +132,78 @@ func (s *stream) body(l *layout, size int) ([]byte, error) {
 		err = errMalformed
 	}
 	return body, err
+}
+
+// skimRecord is nextRecord for a caller that needs no bytes, so a record larger
+// than the window is never held.
+func (s *stream) skimRecord(l *layout) error {
+	size, err := s.recordSize()
+	if err != nil {
+		return err
+	}
+	if size > windowSize && s.source != nil {
+		return (&skimmer{stream: s, left: size}).parse(l)
+	}
+	_, err = s.body(l, size)
+	return err
+}
+
+// skimmer reads one record's body off a stream. Its first error sticks.
+type skimmer struct {
+	stream *stream
+	left   int
+	err    error
+}
+
+// parse is layout.parse, a field at a time.
+func (k *skimmer) parse(l *layout) error {
+	k.pass(1)
+	var at int
+	l.timestampDelta, at = varlong(k.peek(), 0)
+	k.advance(at)
+	l.offsetDelta = k.varint()
+	keySize := k.varint()
+	l.nullKey = keySize < 0
+	k.pass(keySize)
+	k.pass(k.varint())
+	headers := k.varint()
+	for ; headers > 0 && k.err == nil; headers-- {
+		k.advance(k.varint())
+		k.pass(k.varint())
+	}
+	if k.err == nil && (headers != 0 || k.left != 0) {
+		return errMalformed
+	}
+	return k.err
+}
+
+func (k *skimmer) peek() []byte {
+	if k.err == nil {
+		k.err = k.stream.fill(maxVarlongSize)
+	}
+	return k.stream.unread
+}
+
+func (k *skimmer) varint() int {
+	v, at := varint(k.peek(), 0)
+	k.advance(at)
+	return v
+}
+
+// pass skips a key or value, which may be null.
+func (k *skimmer) pass(size int) {
+	if size != -1 {
+		k.advance(size)
+	}
+}
+
+func (k *skimmer) advance(n int) {
+	switch {
+	case k.err != nil:
+	case n < 0 || n > k.left:
+		k.err = errMalformed
+	default:
+		k.left -= n
+		k.err = k.stream.copyTo(io.Discard, n)
+	}
 }

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"io"
 	"time"
 
@@ -10,12 +9,20 @@ import (
 
 const (
 	// maxZstdWindow is the most history that a frame may ask for. It is what
-	// level 22 uses, and where the reference decoder stops too.
+	// level 22 asks for, and where consumers' decoders stop.
 	maxZstdWindow = 128 << 20
-	// maxKeptZstdWindow covers the levels up to 19.
-	maxKeptZstdWindow = 8 << 20
+	// zstdHistory is how far back a frame may really refer: all that the levels
+	// up to 19 use, and more than any batch of an ordinary size can.
+	zstdHistory           = 1 << zstdHistoryLog
+	zstdHistoryLog        = 23
+	zstdHistoryDescriptor = (zstdHistoryLog - 10) << 3
 	// zstdEncoderWindow covers a batch of the default largest size.
 	zstdEncoderWindow = 1 << 20
+
+	// A frame starts with a magic number, flags and, unless the flags say that
+	// it is a single segment, a byte that describes its window.
+	zstdFlagsAt       = 4
+	zstdSingleSegment = 0x20
 )
 
 // poolable reports whether the caller may share coders of this codec with other
@@ -32,15 +39,15 @@ func poolable(codec Codec) bool {
 
 type zstdDecoder struct {
 	*zstd.Decoder
-	data  bytes.Reader
-	large bool
+	start [zstdFlagsAt + 2]byte
+	input splicedReader
 }
 
 func (d *zstdDecoder) open(data []byte) error {
 	if d.Decoder == nil {
 		// With a concurrency of one it starts no goroutine and needs no Close.
 		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1),
-			zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxZstdWindow))
+			zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(zstdHistory))
 		if err != nil {
 			return err
 		}
@@ -50,14 +57,46 @@ func (d *zstdDecoder) open(data []byte) error {
 	if err := header.Decode(data); err != nil {
 		return err
 	}
-	d.large = header.WindowSize > maxKeptZstdWindow || header.FrameContentSize > maxKeptZstdWindow
-	d.data.Reset(data)
-	return d.Reset(&d.data)
+	if len(data) < len(d.start) {
+		return io.ErrUnexpectedEOF
+	}
+	window, rest := header.WindowSize, data[len(d.start):]
+	if header.SingleSegment {
+		window, rest = header.FrameContentSize, data[zstdFlagsAt+1:]
+	}
+	switch {
+	case window > maxZstdWindow:
+		return zstd.ErrWindowSizeExceeded
+	case window > zstdHistory:
+		// The decoder allocates the whole window up front, and the highest
+		// levels ask for theirs however small the batch. Show it a smaller one.
+		copy(d.start[:], data)
+		d.start[zstdFlagsAt] &^= zstdSingleSegment
+		d.start[zstdFlagsAt+1] = zstdHistoryDescriptor
+		d.input = splicedReader{d.start[:], rest}
+	default:
+		d.input = splicedReader{data, nil}
+	}
+	return d.Reset(&d.input)
 }
 
 func (d *zstdDecoder) release() bool {
-	d.data.Reset(nil)
-	return !d.large
+	d.input = splicedReader{}
+	return true
+}
+
+// splicedReader reads head and then tail.
+type splicedReader struct{ head, tail []byte }
+
+func (r *splicedReader) Read(p []byte) (int, error) {
+	if len(r.head) == 0 {
+		if r.head, r.tail = r.tail, nil; len(r.head) == 0 {
+			return 0, io.EOF
+		}
+	}
+	n := copy(p, r.head)
+	r.head = r.head[n:]
+	return n, nil
 }
 
 func newZstdEncoder() (*zstd.Encoder, error) {
