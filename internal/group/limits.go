@@ -1,0 +1,36 @@
+package group
+
+import (
+	"math"
+	"strings"
+	"time"
+)
+
+const (
+	// maxGroups is shared evenly among the partitions of the offsets topic.
+	maxGroups = 1_000_000
+	// maxMembers applies when group.max.size is larger, as it is by default.
+	maxMembers = 100_000
+	// maxPendingMembers bounds the ids that a group has handed out and that no
+	// client has joined with yet.
+	maxPendingMembers = 10_000
+	// maxProtocols bounds the protocols (assignors) that one member offers.
+	maxProtocols = 64
+	// maxGroupBytes bounds the ids and protocol metadata of a group's members.
+	maxGroupBytes = 64 << 20
+	// maxStringBytes is the longest string that a record can hold.
+	maxStringBytes = math.MaxInt16
+	// maxQuotedBytes bounds a client's text within a member id or a log line.
+	maxQuotedBytes = 255
+	// newMemberTimeout ends a first join that a rebalance holds up. Its client
+	// has long since given up and joined under another id.
+	newMemberTimeout = 5 * time.Minute
+)
+
+// clip shortens a client's text to maxQuotedBytes.
+func clip(text string) string {
+	if len(text) <= maxQuotedBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxQuotedBytes], "")
+}
