@@ -82,6 +82,11 @@ type Node struct {
 	DefaultReplicationFactor int16
 
 	Groups Groups
+
+	// static holds the broker keys that the file and the overrides set.
+	static map[string]string
+	// minInSyncByTopic is min.insync.replicas.per.topic.
+	minInSyncByTopic map[string]string
 }
 
 // Groups holds the settings of the group coordinator.

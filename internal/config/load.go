@@ -1,0 +1,248 @@
+package config
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	overridePlace = "--override"
+	// maxWarnings keeps the wrong file from flooding the log.
+	maxWarnings = 100
+)
+
+// Load reads and checks a node's settings. Each warning, and the error, is one
+// line that names the place at fault.
+func Load(src Source) (*Node, []string, error) {
+	var file []property
+	if src.File != "" {
+		var err error
+		if file, err = readProperties(src.File); err != nil {
+			return nil, nil, err
+		}
+	}
+	return load(file, src)
+}
+
+func load(file []property, src Source) (*Node, []string, error) {
+	overrides := make([]property, len(src.Overrides))
+	for i, pair := range src.Overrides {
+		name, content, ok := strings.Cut(pair, "=")
+		if name = strings.TrimFunc(name, isBlank); !ok || name == "" {
+			return nil, nil, fmt.Errorf("%s: %s is not key=value", overridePlace, quote(pair))
+		}
+		overrides[i] = property{name, strings.TrimFunc(content, isBlank), overridePlace}
+	}
+
+	l := &loader{set: map[string]property{}}
+	for _, layer := range [][]property{file, overrides} {
+		if err := l.add(layer); err != nil {
+			return nil, nil, err
+		}
+	}
+	n := &Node{static: map[string]string{}}
+	steps := []func(*Node) error{
+		l.validateKeys,
+		l.applyKeys,
+		func(n *Node) error { return l.applyListeners(n, src.AdvertisedHost) },
+		l.checkAlone,
+		l.checkForeignKeys,
+	}
+	for _, step := range steps {
+		if err := step(n); err != nil {
+			return nil, nil, err
+		}
+	}
+	if l.unshown > 0 {
+		l.warnings = append(l.warnings, fmt.Sprintf("%d more warnings are not shown", l.unshown))
+	}
+	return n, l.warnings, nil
+}
+
+// loader holds one Load in progress.
+type loader struct {
+	// set holds the property in force for each known key, under its right name.
+	set map[string]property
+	// order lists the keys of set as they first appeared.
+	order []string
+
+	warnings []string
+	unshown  int
+}
+
+// hasRoom reports whether another warning will be shown, and counts it if not.
+func (l *loader) hasRoom() bool {
+	if len(l.warnings) < maxWarnings {
+		return true
+	}
+	l.unshown++
+	return false
+}
+
+func (l *loader) warnf(format string, args ...any) {
+	if l.hasRoom() {
+		l.warnings = append(l.warnings, fmt.Sprintf(format, args...))
+	}
+}
+
+// add takes in the file or the overrides, on top of what is already set.
+func (l *loader) add(layer []property) error {
+	written := map[string]property{}
+	for _, p := range layer {
+		name, ok := recognize(p.key)
+		if !ok {
+			if l.hasRoom() {
+				l.warnf("%s: unknown key %s is ignored%s", p.place, quote(p.key), brokerKeyHint(p.key))
+			}
+			continue
+		}
+		if name != p.key {
+			l.warnf("%s: %s is read as %s", p.place, quote(p.key), name)
+		}
+		if uncommented, ok := cutComment(p.value); ok && !holdsFreeText(name) {
+			l.warnf("%s: %s: the text from # on is read as a comment (Kafka would read it as part of the value)", p.place, name)
+			p.value = uncommented
+		}
+		if earlier, ok := written[name]; ok && earlier.value != p.value {
+			if earlier.key != p.key {
+				return fmt.Errorf("%s: %s and %s (%s) are the same key with different values (remove one)",
+					p.place, quote(p.key), quote(earlier.key), earlier.place)
+			}
+			if p.place != overridePlace {
+				l.warnf("%s: %s replaces the value at %s", p.place, name, earlier.place)
+			}
+		}
+		written[name] = p
+		if _, ok := l.set[name]; !ok {
+			l.order = append(l.order, name)
+		}
+		p.key = name
+		l.set[name] = p
+	}
+	return nil
+}
+
+// cutComment removes a # that follows a blank, and all after it.
+func cutComment(s string) (string, bool) {
+	afterBlank := false
+	for i, r := range s {
+		if r == '#' && afterBlank {
+			return strings.TrimRightFunc(s[:i], isBlank), true
+		}
+		afterBlank = isBlank(r)
+	}
+	return s, false
+}
+
+// list returns the entries of a list key, and none if it is not set.
+func (l *loader) list(name string) []string {
+	return value{text: l.set[name].value}.list()
+}
+
+// firstSet returns the property of the first of names that is set.
+func (l *loader) firstSet(names ...string) property {
+	for _, name := range names {
+		if p, ok := l.set[name]; ok {
+			return p
+		}
+	}
+	return property{}
+}
+
+// validateKeys checks each of Klamm's own keys and records it in n.
+func (l *loader) validateKeys(n *Node) error {
+	for _, name := range l.order {
+		k, ok := keys().brokerKeys[name]
+		if !ok {
+			continue
+		}
+		p := l.set[name]
+		if err := k.validate(p.value); err != nil {
+			return p.errorf("%w", err)
+		}
+		// Old files write broker.id=-1 to have an id chosen for them.
+		if v, _ := k.rule.read(p.value); name != brokerIDKey || v.number != -1 {
+			n.static[name] = p.value
+		}
+	}
+	if name, err := checkTogether(n.static, firstBrokerKey); err != nil {
+		return l.set[name].errorf("%w", err)
+	}
+	return nil
+}
+
+// applyKeys fills in the fields that the table sets, and checks them together.
+func (l *loader) applyKeys(n *Node) error {
+	for _, s := range slices.Concat(keys().nodeSettings, keys().topicSettings) {
+		found := slices.Collect(n.brokerCandidates(s.broker, Dynamic{}))
+		if len(found) == 0 {
+			continue
+		}
+		if s.toNode != nil {
+			s.toNode(n, found[0].value)
+		}
+		if err := l.checkShadowed(found); err != nil {
+			return err
+		}
+	}
+	n.NodeIDSet = n.static[nodeIDKey] != "" || n.static[brokerIDKey] != ""
+
+	if err := l.applyDirs(n); err != nil {
+		return err
+	}
+	if _, set := l.set[queuedBytesKey]; !set || n.QueuedRequestBytes <= 0 {
+		n.QueuedRequestBytes = max(defaultQueuedBytes, int64(n.MaxRequestBytes))
+	} else if n.QueuedRequestBytes < int64(n.MaxRequestBytes) {
+		return l.set[queuedBytesKey].errorf("%d has no room for one request of socket.request.max.bytes, which is %d", n.QueuedRequestBytes, n.MaxRequestBytes)
+	}
+	if g := n.Groups; g.MinSessionTimeout > g.MaxSessionTimeout {
+		return l.firstSet(minSessionKey, maxSessionKey).errorf("the shortest session, %v, is longer than the longest, %v", g.MinSessionTimeout, g.MaxSessionTimeout)
+	}
+	var err error
+	if n.minInSyncByTopic, err = parseMinInSyncPerTopic(l.list(minInSyncPerTopicKey)); err != nil {
+		return l.set[minInSyncPerTopicKey].errorf("%w", err)
+	}
+	if p := l.set[writeCachingKey]; strings.EqualFold(p.value, "true") && !n.Topic("", nil, Dynamic{}).WriteCaching {
+		l.warnf("%s: %s is off, because a log.flush key asks for syncs", p.place, p.key)
+	}
+	return nil
+}
+
+// checkShadowed reports a key that another name of the same setting beats.
+// found holds that setting's values, the one in force first.
+func (l *loader) checkShadowed(found []candidate) error {
+	winner := l.set[found[0].key.name]
+	for _, c := range found[1:] {
+		same := c.value.text == found[0].value.text
+		if c.key.rule.isWholeNumber() {
+			same = c.value.number == found[0].value.number
+		}
+		if same || c.source == kmsg.ConfigSourceDefaultConfig {
+			continue
+		}
+		loser := l.set[c.key.name]
+		if loser.key == brokerIDKey {
+			return loser.errorf("%s differs from %s, which is %s at %s (remove one)", loser.value, winner.key, winner.value, winner.place)
+		}
+		l.warnf("%s: %s is ignored, because %s is set at %s", loser.place, loser.key, winner.key, winner.place)
+	}
+	return nil
+}
+
+func (l *loader) applyDirs(n *Node) error {
+	seen := map[string]bool{}
+	for _, dir := range n.LogDirs {
+		if seen[filepath.Clean(dir)] {
+			return l.firstSet("log.dirs", "log.dir").errorf("%s is named twice", quote(dir))
+		}
+		seen[filepath.Clean(dir)] = true
+	}
+	if n.MetadataDir == "" {
+		n.MetadataDir = n.LogDirs[0]
+	}
+	return nil
+}
