@@ -70,6 +70,7 @@ type Image struct {
 	clusterID      string
 	brokers        []Broker // by id
 	brokerConfigs  map[kafka.NodeID]map[string]string
+	configBytes    int
 	nextProducerID kafka.ProducerID
 
 	byName       *tree[*Topic]
@@ -108,6 +109,17 @@ func (im *Image) BrokerConfigs(id kafka.NodeID) map[string]string { return im.br
 // Dynamic returns all the settings made at run time that apply to a broker.
 func (im *Image) Dynamic(id kafka.NodeID) config.Dynamic {
 	return config.Dynamic{Broker: im.brokerConfigs[id], Cluster: im.brokerConfigs[kafka.NoNode]}
+}
+
+// ConfigBytes returns the size of all topics' and brokers' settings together.
+func (im *Image) ConfigBytes() int { return im.configBytes }
+
+// ConfigBytes returns the length of all keys and values.
+func ConfigBytes(configs map[string]string) (n int) {
+	for key, value := range configs {
+		n += len(key) + len(value)
+	}
+	return n
 }
 
 // NextProducerID returns the first producer id that no broker has been given.

@@ -106,6 +106,7 @@ func (r TopicCreated) apply(im *Image) error {
 	im.byMetricName = im.byMetricName.with(metricName(t.Name), t.Name)
 	im.topicCount++
 	im.partitions += len(t.Partitions)
+	im.configBytes += ConfigBytes(t.Configs)
 	return nil
 }
 
@@ -140,6 +141,7 @@ func (r TopicDeleted) apply(im *Image) error {
 	im.byMetricName = im.byMetricName.without(metricName(t.Name))
 	im.topicCount--
 	im.partitions -= len(t.Partitions)
+	im.configBytes -= ConfigBytes(t.Configs)
 	im.rememberDeletion(t.ID)
 	return nil
 }
@@ -149,6 +151,7 @@ func (r TopicConfigsSet) apply(im *Image) error {
 	if err != nil {
 		return err
 	}
+	im.configBytes += ConfigBytes(r.Configs) - ConfigBytes(t.Configs)
 	t.Configs = r.Configs
 	im.putTopic(t)
 	return nil
@@ -157,6 +160,7 @@ func (r TopicConfigsSet) apply(im *Image) error {
 func (r BrokerConfigsSet) apply(im *Image) error {
 	all := make(map[kafka.NodeID]map[string]string, len(im.brokerConfigs)+1)
 	maps.Copy(all, im.brokerConfigs)
+	im.configBytes += ConfigBytes(r.Configs) - ConfigBytes(all[r.Broker])
 	if len(r.Configs) == 0 {
 		delete(all, r.Broker)
 	} else {

@@ -91,6 +91,10 @@ func (n *Node) start(logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	// Replay comes first, so that the machine can refuse a log before we add to it.
+	if err := n.settle(); err != nil {
+		return err
+	}
 	if err := n.raft.Campaign(); err != nil {
 		return err
 	}

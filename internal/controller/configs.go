@@ -1,0 +1,225 @@
+package controller
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// maxValueBytes is the longest string that every version of the protocol carries.
+const maxValueBytes = math.MaxInt16
+
+// Resource is something that has settings: a topic, a broker by its id, or all
+// brokers by the empty name.
+type Resource struct {
+	Type kmsg.ConfigResourceType
+	Name string
+}
+
+// ConfigChange changes the settings of a resource, wholly or not at all.
+type ConfigChange struct {
+	Resource
+	// Replace drops every setting that Edits does not make.
+	Replace bool
+	Edits   []Edit
+}
+
+// Edit sets or deletes a key, or adds to or takes from the list that it holds.
+type Edit struct {
+	Setting
+	Op kmsg.IncrementalAlterConfigOp
+}
+
+// AlterConfigs makes the changes that are valid, and returns the error of each.
+func (c *Controller) AlterConfigs(ctx context.Context, changes []ConfigChange, validateOnly bool) ([]error, error) {
+	return change(ctx, c, validateOnly, func(d *draft) []error { return d.alterConfigs(changes) })
+}
+
+func (d *draft) alterConfigs(changes []ConfigChange) []error {
+	counts := occurrences(changes, func(c ConfigChange) Resource { return c.Resource })
+	errs := make([]error, len(changes))
+	for i, c := range changes {
+		switch {
+		case counts[c.Resource] > 1:
+			errs[i] = kafka.Errorf(kerr.InvalidRequest, "the request names %q more than once", c.Name)
+		case c.Type == kmsg.ConfigResourceTypeTopic:
+			errs[i] = d.alterTopic(c)
+		case c.Type == kmsg.ConfigResourceTypeBroker:
+			errs[i] = d.alterBroker(c)
+		default:
+			errs[i] = UnknownResourceType(c.Type)
+		}
+	}
+	return errs
+}
+
+// UnknownResourceType is the error for anything but a topic or a broker.
+func UnknownResourceType(t kmsg.ConfigResourceType) error {
+	return kafka.Errorf(kerr.InvalidRequest, "only topics and brokers have settings, not resources of type %d (%s)", int8(t), t)
+}
+
+// ParseBrokerResource returns the broker that a resource's name stands for, and
+// [kafka.NoNode] for the empty name.
+func ParseBrokerResource(image *metadata.Image, name string) (kafka.NodeID, error) {
+	if name == "" {
+		return kafka.NoNode, nil
+	}
+	if id, err := strconv.ParseInt(name, 10, 32); err == nil {
+		if b, ok := image.Broker(kafka.NodeID(id)); ok {
+			return b.ID, nil
+		}
+	}
+	return kafka.NoNode, kafka.Errorf(kerr.InvalidRequest, "no broker has the id %q: %s", name, brokersUp(image.Brokers()))
+}
+
+func (d *draft) alterTopic(c ConfigChange) error {
+	if c.Name == "" {
+		return kafka.Errorf(kerr.InvalidRequest, "name a topic: the defaults for all topics are settings of the brokers")
+	}
+	if err := CheckTopicName(c.Name); err != nil {
+		return err
+	}
+	// Kafka reports a bad value before a missing topic.
+	t := d.image.Topic(c.Name)
+	var before map[string]string
+	if t != nil {
+		before = t.Configs
+	}
+	after, err := c.applyTo(before, func() []config.Entry { return d.cfg.DescribeTopic(c.Name, nil, d.image.Dynamic(d.cfg.NodeID)) })
+	if err == nil {
+		err = d.checkTopicConfigs(c.Name, before, after)
+	}
+	switch {
+	case err != nil:
+		return err
+	case t == nil:
+		return unknownTopic(c.Name)
+	case !maps.Equal(before, after):
+		d.emit(metadata.TopicConfigsSet{Topic: t.ID, Configs: after})
+	}
+	return nil
+}
+
+func (d *draft) alterBroker(c ConfigChange) error {
+	id, err := ParseBrokerResource(d.image, c.Name)
+	if err != nil {
+		return err
+	}
+	before := d.image.BrokerConfigs(id)
+	after, err := c.applyTo(before, func() []config.Entry { return d.cfg.DescribeBroker(d.image.Dynamic(id)) })
+	if err != nil {
+		return err
+	}
+	if err := d.checkConfigSize(before, after); err != nil {
+		return err
+	}
+	if err := config.ValidateBroker(after); err != nil {
+		return err
+	}
+	if !maps.Equal(before, after) {
+		d.emit(metadata.BrokerConfigsSet{Broker: id, Configs: after})
+	}
+	return nil
+}
+
+// applyTo returns the settings that follow from the change. A list that is not
+// among them starts from the value in force, which inherited supplies.
+func (c ConfigChange) applyTo(before map[string]string, inherited func() []config.Entry) (map[string]string, error) {
+	after := map[string]string{}
+	if !c.Replace {
+		maps.Copy(after, before)
+	}
+	counts := occurrences(c.Edits, func(e Edit) string { return e.Key })
+	for _, e := range c.Edits {
+		switch {
+		case counts[e.Key] > 1:
+			return nil, kafka.Errorf(kerr.InvalidRequest, "the request names %s more than once", e.Key)
+		case e.Op == kmsg.IncrementalAlterConfigOpDelete:
+			delete(after, e.Key)
+		case e.Value == nil:
+			return nil, kafka.Errorf(kerr.InvalidRequest, "%s has a null value: delete the key to get its default", e.Key)
+		case len(*e.Value) > maxValueBytes:
+			return nil, valueTooLong(e.Key, *e.Value)
+		case e.Op == kmsg.IncrementalAlterConfigOpSet:
+			after[e.Key] = *e.Value
+		case e.Op != kmsg.IncrementalAlterConfigOpAppend && e.Op != kmsg.IncrementalAlterConfigOpSubtract:
+			return nil, kafka.Errorf(kerr.InvalidRequest, "%s has the unknown operation %d", e.Key, int8(e.Op))
+		case !config.IsList(e.Key):
+			return nil, kafka.Errorf(kerr.InvalidConfig, "cannot append to or subtract from %s: it is not a list", e.Key)
+		default:
+			list, ok := after[e.Key]
+			if !ok {
+				list = valueOf(inherited(), e.Key)
+			}
+			after[e.Key] = e.editList(list)
+		}
+	}
+	return after, nil
+}
+
+func valueOf(entries []config.Entry, key string) string {
+	for _, entry := range entries {
+		if entry.Name == key && entry.Value != nil {
+			return *entry.Value
+		}
+	}
+	return ""
+}
+
+func (e Edit) editList(list string) string {
+	items := listItems(list)
+	for _, item := range listItems(*e.Value) {
+		if e.Op == kmsg.IncrementalAlterConfigOpSubtract {
+			items = slices.DeleteFunc(items, func(have string) bool { return have == item })
+		} else if !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return strings.Join(items, ",")
+}
+
+func listItems(list string) (items []string) {
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func (d *draft) checkTopicConfigs(topic string, before, after map[string]string) error {
+	if err := d.checkConfigSize(before, after); err != nil {
+		return err
+	}
+	if err := config.ValidateTopic(after); err != nil {
+		return err
+	}
+	return checkKeepsGroups(topic, after)
+}
+
+func (d *draft) checkConfigSize(before, after map[string]string) error {
+	for _, key := range slices.Sorted(maps.Keys(after)) {
+		if len(after[key]) > maxValueBytes {
+			return valueTooLong(key, after[key])
+		}
+	}
+	growth := metadata.ConfigBytes(after) - metadata.ConfigBytes(before)
+	if growth > 0 && d.image.ConfigBytes()+growth > MaxConfigBytes {
+		return kafka.Errorf(kerr.PolicyViolation, "the settings of all topics and brokers would pass their limit of %d MiB", MaxConfigBytes>>20)
+	}
+	return nil
+}
+
+func valueTooLong(key, value string) error {
+	return kafka.Errorf(kerr.InvalidConfig, "the value of %s is %d bytes long: the limit is %d", key, len(value), maxValueBytes)
+}

@@ -1,0 +1,103 @@
+package controller
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// These limits bound the memory of the image and the size of a snapshot.
+const (
+	// MaxPartitionsPerRequest is how many partitions one request may add, as in Kafka.
+	MaxPartitionsPerRequest = 10_000
+	// MaxPartitions is how many partitions all topics together may have. Internal
+	// topics are created even beyond it.
+	MaxPartitions = 200_000
+	// MaxConfigBytes bounds all topics' and brokers' settings together.
+	MaxConfigBytes = 64 << 20
+)
+
+// draft is one request being decided. Its methods are the controller's rules:
+// they do no I/O, and depend on nothing but these fields and their arguments.
+type draft struct {
+	image   *metadata.Image // with the records applied
+	records []metadata.Record
+	cfg     *config.Node
+	rng     *rand.Rand
+}
+
+// emit applies the record at once. The rest of the request so sees it, and a
+// record that could not be replayed never reaches the log.
+func (d *draft) emit(r metadata.Record) {
+	next, err := d.image.Apply(r)
+	if err != nil {
+		panic("controller decided on an impossible change: " + err.Error())
+	}
+	d.image, d.records = next, append(d.records, r)
+}
+
+// change is submit for a request that may be a dry run, whose records are dropped.
+func change[Reply any](ctx context.Context, c *Controller, validateOnly bool, decide func(*draft) Reply) (Reply, error) {
+	return submit(ctx, c, func(d *draft) Reply {
+		if validateOnly {
+			d = new(*d)
+		}
+		return decide(d)
+	})
+}
+
+// occurrences counts how often each key appears among the items.
+func occurrences[T any, K comparable](items []T, key func(T) K) map[K]int {
+	counts := make(map[K]int, len(items))
+	for _, item := range items {
+		counts[key(item)]++
+	}
+	return counts
+}
+
+// eachTopicOnce decides each topic of a request. One that is named more than once
+// is refused, in a single result.
+func eachTopicOnce[T any](topics []T, name func(T) string, decide func(T) (*metadata.Topic, error)) []TopicResult {
+	counts := occurrences(topics, name)
+	results := make([]TopicResult, 0, len(counts))
+	for _, t := range topics {
+		result := TopicResult{Name: name(t)}
+		switch counts[result.Name] {
+		case 0:
+			continue
+		case 1:
+			result.Topic, result.Err = decide(t)
+		default:
+			result.Err = kafka.Errorf(kerr.InvalidRequest, "the request names topic %q more than once", result.Name)
+			counts[result.Name] = 0
+		}
+		results = append(results, result)
+	}
+	return results
+}
+
+// TopicResult is the outcome for one topic of a request.
+type TopicResult struct {
+	Name  string
+	Topic *metadata.Topic // as it is afterwards; nil beside an error
+	Err   error
+}
+
+func checkRequestSize(partitions int64) error {
+	if partitions > MaxPartitionsPerRequest {
+		return kafka.Errorf(kerr.PolicyViolation, "cannot add %d partitions in one request: the limit is %d", partitions, MaxPartitionsPerRequest)
+	}
+	return nil
+}
+
+func (d *draft) checkRoom(topic string, partitions int) error {
+	if have := d.image.PartitionCount(); have+partitions > MaxPartitions && !kafka.IsInternalTopic(topic) {
+		return kafka.Errorf(kerr.PolicyViolation, "cannot give %q %d new partitions: the cluster has %d and its limit is %d", topic, partitions, have, MaxPartitions)
+	}
+	return nil
+}
