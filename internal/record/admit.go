@@ -95,6 +95,8 @@ func checkProducedHeader(b Batch, rules *Rules) error {
 		return invalid("only a broker may write a control batch")
 	case b.ProducerID() > kafka.NoProducerID && b.BaseSequence() < 0:
 		return invalid("the batch of producer %d has the negative sequence number %d", b.ProducerID(), b.BaseSequence())
+	case b.LogAppendTime() && rules.LogAppendTime:
+		return claimsAppendTime()
 	}
 	return nil
 }
@@ -106,23 +108,19 @@ func checkRecords(b Batch, j *judge) error {
 	}
 	defer s.close()
 
-	base, count, appendTime := b.BaseTimestamp(), int(b.Count()), b.LogAppendTime()
-	for i := range count {
+	base, count := b.BaseTimestamp(), int(b.Count())
+	for i := 0; ; i++ {
+		if s.unread, i = sprint(s.unread, i, count, base, j); i == count {
+			break
+		}
 		var l layout
-		// Nearly every record is already whole in front of us.
-		if size, at := varint(s.unread, 0); at > 0 && uint(size) <= uint(len(s.unread)-at) && l.parse(s.unread[at:at+size]) {
-			s.unread = s.unread[at+size:]
-		} else if err := s.skimRecord(&l); err != nil {
+		if err := s.skimRecord(&l); err != nil {
 			return refusal(err, i)
 		}
 		if l.offsetDelta != i {
 			return invalid("record %d of the batch has offset delta %d, but offsets must count up from 0", i, l.offsetDelta)
 		}
-		if appendTime {
-			j.refuseAppendTime(i)
-		} else {
-			j.see(i, base+kafka.Timestamp(l.timestampDelta), l.nullKey)
-		}
+		j.see(i, base+kafka.Timestamp(l.timestampDelta), l.nullKey)
 	}
 	if err := s.end(); err != nil {
 		return refusal(err, count)
@@ -133,10 +131,12 @@ func checkRecords(b Batch, j *judge) error {
 // settleTimes sets the times that are the broker's to set, and reports whether
 // that changed the header.
 func settleTimes(b Batch, maxTimestamp kafka.Timestamp, rules *Rules) bool {
-	changed := rules.LogAppendTime || b.has(flagDeleteHorizon) || b.MaxTimestamp() != maxTimestamp
-	// A horizon of the client's would let compaction drop a tombstone before
-	// consumers have seen it. Without the flag the field is a base like any other.
-	b.unset(flagDeleteHorizon)
+	// Kafka takes a batch that comes with these flags, so they are dropped and
+	// not refused. A client's horizon would let compaction remove a tombstone
+	// before consumers have seen it; without its flag it is a base like any other.
+	const brokersFlags = flagDeleteHorizon | flagLogAppendTime
+	changed := rules.LogAppendTime || b.has(brokersFlags) || b.MaxTimestamp() != maxTimestamp
+	b.unset(brokersFlags)
 	if rules.LogAppendTime {
 		b.set(flagLogAppendTime)
 		maxTimestamp = rules.Now
@@ -191,4 +191,8 @@ func packRefusal(err error, codec Codec, rules *Rules) error {
 
 func tooLarge(size int, rules *Rules) error {
 	return kafka.Errorf(kerr.MessageTooLarge, "the batch has %d bytes, more than the %d of max.message.bytes", size, rules.MaxBytes)
+}
+
+func claimsAppendTime() error {
+	return kafka.Errorf(kerr.InvalidTimestamp, "the batch's timestamp type is LogAppendTime, which only a broker may set")
 }

@@ -91,6 +91,8 @@ func checkMessageSet(set Batch, rules *Rules) (Codec, error) {
 			return None, invalid("the message set mixes format versions %d and %d", magic, set[atMagic])
 		case set.Size() > rules.MaxBytes:
 			return None, tooLarge(set.Size(), rules)
+		case magic > 0 && set[atMessageAttributes]&flagLogAppendTime != 0 && rules.LogAppendTime:
+			return None, claimsAppendTime()
 		case c > LZ4:
 			return None, kafka.Errorf(kerr.UnsupportedCompressionType, "format version %d cannot be compressed with %s", magic, c)
 		case c != None:
@@ -151,7 +153,6 @@ func (c *converter) convertInner(s *stream, wrapper message) error {
 		case m.attributes&codecMask != 0:
 			return invalid("a compressed message holds another compressed message")
 		}
-		m.attributes = wrapper.attributes
 		if err := c.convertPlain(s, m); err != nil {
 			return err
 		}
@@ -225,11 +226,7 @@ func (c *converter) convertPlain(s *stream, m message) error {
 	if c.crc != m.crc {
 		return c.damaged(m)
 	}
-	if m.magic > 0 && m.attributes&flagLogAppendTime != 0 {
-		c.judge.refuseAppendTime(c.count)
-	} else {
-		c.judge.see(c.count, m.timestamp, m.keySize < 0)
-	}
+	c.judge.see(c.count, m.timestamp, m.keySize < 0)
 	c.count++
 	return c.out.err
 }

@@ -77,16 +77,16 @@ func newJudge(rules *Rules) judge {
 	return j
 }
 
-func (j *judge) see(index int, ts kafka.Timestamp, nullKey bool) {
+// accepts is the common half of see, small enough to be inlined.
+func (j *judge) accepts(ts kafka.Timestamp, nullKey bool) bool {
 	j.maxTimestamp = max(j.maxTimestamp, ts)
-	if ts < j.earliest || ts > j.latest || nullKey && j.requireKeys {
-		j.examine(index, ts, nullKey)
-	}
+	return j.earliest <= ts && ts <= j.latest && (!nullKey || !j.requireKeys)
 }
 
-// examine is the rare half of see, kept apart so that see is inlined.
-func (j *judge) examine(index int, ts kafka.Timestamp, nullKey bool) {
+// see judges one record.
+func (j *judge) see(index int, ts kafka.Timestamp, nullKey bool) {
 	switch {
+	case j.accepts(ts, nullKey):
 	case nullKey && j.requireKeys:
 		j.refuse(index, kerr.InvalidRecord, func() string { return "it has no key, which a compacted topic needs" })
 	case ts == kafka.NoTimestamp:
@@ -113,11 +113,6 @@ func (j *judge) refuse(index int, code *kerr.Error, message func() string) {
 	if e.total++; e.total <= MaxListedRecords {
 		e.Records = append(e.Records, InvalidRecord{Index: int32(index), Message: message()})
 	}
-}
-
-// refuseAppendTime refuses a record that claims to carry the broker's time.
-func (j *judge) refuseAppendTime(index int) {
-	j.refuse(index, kerr.InvalidTimestamp, func() string { return "its timestamp type is LogAppendTime, which only a broker may set" })
 }
 
 func (j *judge) verdict() error {

@@ -3,7 +3,6 @@ package record
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"io"
 	"slices"
 
@@ -39,9 +38,6 @@ func (d *snappyDecoder) open(data []byte) error {
 	if d.framed = bytes.HasPrefix(data, []byte(xerialMagic)); d.framed {
 		if len(data) < len(xerialHeader) {
 			return io.ErrUnexpectedEOF
-		}
-		if version := int32(binary.BigEndian.Uint32(data[len(xerialMagic):])); version < 1 {
-			return errors.New("its framing has a version that Java clients refuse")
 		}
 		d.data = data[len(xerialHeader):]
 	}

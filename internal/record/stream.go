@@ -142,7 +142,10 @@ func (s *stream) skimRecord(l *layout) error {
 		return err
 	}
 	if size > windowSize && s.source != nil {
-		return (&skimmer{stream: s, left: size}).parse(l)
+		k := skimmer{stream: *s, left: size} // by value, which keeps s off the heap
+		err = k.parse(l)
+		*s = k.stream
+		return err
 	}
 	_, err = s.body(l, size)
 	return err
@@ -150,7 +153,7 @@ func (s *stream) skimRecord(l *layout) error {
 
 // skimmer reads one record's body off a stream. Its first error sticks.
 type skimmer struct {
-	stream *stream
+	stream stream
 	left   int
 	err    error
 }
