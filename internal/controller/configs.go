@@ -3,8 +3,6 @@ package controller
 import (
 	"context"
 	"maps"
-	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,9 +13,6 @@ import (
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
-
-// maxValueBytes is the longest string that every version of the protocol carries.
-const maxValueBytes = math.MaxInt16
 
 // Resource is something that has settings: a topic, a broker by its id, or all
 // brokers by the empty name.
@@ -68,9 +63,9 @@ func UnknownResourceType(t kmsg.ConfigResourceType) error {
 	return kafka.Errorf(kerr.InvalidRequest, "only topics and brokers have settings, not resources of type %d (%s)", int8(t), t)
 }
 
-// ParseBrokerResource returns the broker that a resource's name stands for, and
+// parseBrokerResource returns the broker that a resource's name stands for, and
 // [kafka.NoNode] for the empty name.
-func ParseBrokerResource(image *metadata.Image, name string) (kafka.NodeID, error) {
+func parseBrokerResource(image *metadata.Image, name string) (kafka.NodeID, error) {
 	if name == "" {
 		return kafka.NoNode, nil
 	}
@@ -103,7 +98,7 @@ func (d *draft) alterTopic(c ConfigChange) error {
 	case err != nil:
 		return err
 	case t == nil:
-		return unknownTopic(c.Name)
+		return UnknownTopic(c.Name)
 	case !maps.Equal(before, after):
 		d.emit(metadata.TopicConfigsSet{Topic: t.ID, Configs: after})
 	}
@@ -111,7 +106,7 @@ func (d *draft) alterTopic(c ConfigChange) error {
 }
 
 func (d *draft) alterBroker(c ConfigChange) error {
-	id, err := ParseBrokerResource(d.image, c.Name)
+	id, err := parseBrokerResource(d.image, c.Name)
 	if err != nil {
 		return err
 	}
@@ -148,8 +143,6 @@ func (c ConfigChange) applyTo(before map[string]string, inherited func() []confi
 			delete(after, e.Key)
 		case e.Value == nil:
 			return nil, kafka.Errorf(kerr.InvalidRequest, "%s has a null value: delete the key to get its default", e.Key)
-		case len(*e.Value) > maxValueBytes:
-			return nil, valueTooLong(e.Key, *e.Value)
 		case e.Op == kmsg.IncrementalAlterConfigOpSet:
 			after[e.Key] = *e.Value
 		case e.Op != kmsg.IncrementalAlterConfigOpAppend && e.Op != kmsg.IncrementalAlterConfigOpSubtract:
@@ -177,15 +170,21 @@ func valueOf(entries []config.Entry, key string) string {
 }
 
 func (e Edit) editList(list string) string {
-	items := listItems(list)
-	for _, item := range listItems(*e.Value) {
-		if e.Op == kmsg.IncrementalAlterConfigOpSubtract {
-			items = slices.DeleteFunc(items, func(have string) bool { return have == item })
-		} else if !slices.Contains(items, item) {
-			items = append(items, item)
+	items, skip := listItems(list), map[string]bool{}
+	if e.Op == kmsg.IncrementalAlterConfigOpAppend {
+		items = append(items, listItems(*e.Value)...)
+	} else {
+		for _, item := range listItems(*e.Value) {
+			skip[item] = true
 		}
 	}
-	return strings.Join(items, ",")
+	var kept []string
+	for _, item := range items {
+		if !skip[item] {
+			kept, skip[item] = append(kept, item), true
+		}
+	}
+	return strings.Join(kept, ",")
 }
 
 func listItems(list string) (items []string) {
@@ -208,18 +207,9 @@ func (d *draft) checkTopicConfigs(topic string, before, after map[string]string)
 }
 
 func (d *draft) checkConfigSize(before, after map[string]string) error {
-	for _, key := range slices.Sorted(maps.Keys(after)) {
-		if len(after[key]) > maxValueBytes {
-			return valueTooLong(key, after[key])
-		}
-	}
 	growth := metadata.ConfigBytes(after) - metadata.ConfigBytes(before)
 	if growth > 0 && d.image.ConfigBytes()+growth > MaxConfigBytes {
 		return kafka.Errorf(kerr.PolicyViolation, "the settings of all topics and brokers would pass their limit of %d MiB", MaxConfigBytes>>20)
 	}
 	return nil
-}
-
-func valueTooLong(key, value string) error {
-	return kafka.Errorf(kerr.InvalidConfig, "the value of %s is %d bytes long: the limit is %d", key, len(value), maxValueBytes)
 }

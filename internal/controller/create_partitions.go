@@ -42,7 +42,7 @@ func (d *draft) createPartitions(topics []Growth) []TopicResult {
 func (d *draft) grow(g Growth) (*metadata.Topic, error) {
 	t := d.image.Topic(g.Name)
 	if t == nil {
-		return nil, unknownTopic(g.Name)
+		return nil, UnknownTopic(g.Name)
 	}
 	have := len(t.Partitions)
 	if int(g.Count) <= have {

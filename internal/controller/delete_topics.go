@@ -74,7 +74,7 @@ func (d *draft) findForDeletion(ref TopicRef) Deletion {
 		}
 	default:
 		if t = d.image.Topic(*ref.Name); t == nil {
-			return Deletion{ref, unknownTopic(*ref.Name)}
+			return Deletion{ref, UnknownTopic(*ref.Name)}
 		}
 	}
 	found := Deletion{TopicRef: TopicRef{Name: new(t.Name), ID: t.ID}}

@@ -48,6 +48,7 @@ func (d *draft) checkNewName(name string) error {
 	return nil
 }
 
-func unknownTopic(name string) error {
+// UnknownTopic is the error for a name that no topic has.
+func UnknownTopic(name string) error {
 	return kafka.Errorf(kerr.UnknownTopicOrPartition, "topic %q does not exist", name)
 }

@@ -1,0 +1,52 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// createTopics creates topics.
+//
+// v1 adds dry runs and error messages, v4 lets counts be left to the defaults, v5
+// answers with the counts and settings, and v7 with the topic's id.
+func (b *Broker) createTopics(ctx context.Context, _ *wire.Client, req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
+	topics := make([]controller.NewTopic, len(req.Topics))
+	for i, t := range req.Topics {
+		topics[i] = controller.NewTopic{Name: t.Topic, Partitions: t.NumPartitions, ReplicationFactor: t.ReplicationFactor}
+		for _, a := range t.ReplicaAssignment {
+			topics[i].Assignment = append(topics[i].Assignment, controller.Assignment{Partition: a.Partition, Replicas: appendIDs[kafka.NodeID](nil, a.Replicas)})
+		}
+		for _, s := range t.Configs {
+			topics[i].Configs = append(topics[i].Configs, controller.Setting{Key: s.Name, Value: s.Value})
+		}
+	}
+	results, err := b.controller.CreateTopics(ctx, topics, req.ValidateOnly)
+	if err != nil {
+		for _, t := range topics {
+			results = append(results, controller.TopicResult{Name: t.Name, Err: err})
+		}
+	}
+
+	resp := kmsg.NewPtrCreateTopicsResponse()
+	dynamic := b.controller.Image().Dynamic(b.cfg.NodeID)
+	for _, r := range results {
+		created := kmsg.NewCreateTopicsResponseTopic()
+		created.Topic, created.ErrorCode, created.ErrorMessage = r.Name, kafka.Code(r.Err), kafka.Message(r.Err)
+		if t := r.Topic; t != nil && req.Version >= 5 {
+			created.TopicID = t.ID
+			created.NumPartitions, created.ReplicationFactor = int32(len(t.Partitions)), int16(len(t.Partitions[0].Replicas))
+			for _, e := range b.cfg.DescribeTopic(t.Name, t.Configs, dynamic) {
+				created.Configs = append(created.Configs, kmsg.CreateTopicsResponseTopicConfig{
+					Name: e.Name, Value: e.Value, ReadOnly: e.ReadOnly, Source: int8(e.Source), IsSensitive: e.Sensitive,
+				})
+			}
+		}
+		resp.Topics = append(resp.Topics, created)
+	}
+	return resp
+}

@@ -1,0 +1,107 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// maxRepeatedResources is how often one request may name a resource again. Kafka
+// answers repeats, and without a limit a small request could ask for gigabytes.
+const maxRepeatedResources = 100
+
+// describeConfigs lists the settings of topics and brokers.
+//
+// v1 says where each value comes from and may list its synonyms, and v3 adds types
+// and help.
+func (b *Broker) describeConfigs(_ context.Context, _ *wire.Client, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+	resp := kmsg.NewPtrDescribeConfigsResponse()
+	image := b.controller.Image()
+	seen := map[controller.Resource]bool{}
+	for i, r := range req.Resources {
+		resource := controller.Resource{Type: r.ResourceType, Name: r.ResourceName}
+		repeated := seen[resource]
+		seen[resource] = true
+
+		var entries []config.Entry
+		var err error
+		if repeated && i+1-len(seen) > maxRepeatedResources {
+			err = kafka.Errorf(kerr.InvalidRequest, "the request repeats resources more than %d times", maxRepeatedResources)
+		} else {
+			entries, err = b.settingsOf(image, resource)
+		}
+		described := kmsg.DescribeConfigsResponseResource{
+			ResourceType: r.ResourceType, ResourceName: r.ResourceName,
+			ErrorCode: kafka.Code(err), ErrorMessage: cmp.Or(kafka.Message(err), new("")),
+		}
+		for _, e := range entries {
+			if len(r.ConfigNames) == 0 || slices.Contains(r.ConfigNames, e.Name) {
+				described.Configs = append(described.Configs, describeSetting(req, e))
+			}
+		}
+		resp.Resources = append(resp.Resources, described)
+	}
+	return resp
+}
+
+func (b *Broker) settingsOf(image *metadata.Image, r controller.Resource) ([]config.Entry, error) {
+	switch r.Type {
+	case kmsg.ConfigResourceTypeTopic:
+		t := image.Topic(r.Name)
+		if t == nil {
+			return nil, missingTopic(r.Name)
+		}
+		return b.cfg.DescribeTopic(t.Name, t.Configs, image.Dynamic(b.cfg.NodeID)), nil
+	case kmsg.ConfigResourceTypeBroker:
+		switch r.Name {
+		case "":
+			return b.settingsOfAllBrokers(image), nil
+		case strconv.Itoa(int(b.cfg.NodeID)):
+			return b.cfg.DescribeBroker(image.Dynamic(b.cfg.NodeID)), nil
+		default:
+			return nil, kafka.Errorf(kerr.InvalidRequest, "this is broker %d, which cannot describe broker %q", b.cfg.NodeID, r.Name)
+		}
+	default:
+		return nil, controller.UnknownResourceType(r.Type)
+	}
+}
+
+// settingsOfAllBrokers lists only what was set for all brokers at run time.
+func (b *Broker) settingsOfAllBrokers(image *metadata.Image) []config.Entry {
+	var entries []config.Entry
+	for _, e := range b.cfg.DescribeBroker(config.Dynamic{Cluster: image.BrokerConfigs(kafka.NoNode)}) {
+		if e.Source == kmsg.ConfigSourceDynamicDefaultBrokerConfig {
+			e.Synonyms = e.Synonyms[:1]
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+func describeSetting(req *kmsg.DescribeConfigsRequest, e config.Entry) kmsg.DescribeConfigsResponseResourceConfig {
+	described := kmsg.DescribeConfigsResponseResourceConfig{
+		Name: e.Name, Value: e.Value, Source: e.Source, ConfigType: e.Type, ReadOnly: e.ReadOnly, IsSensitive: e.Sensitive,
+		IsDefault: e.Source == kmsg.ConfigSourceDefaultConfig,
+	}
+	if req.IncludeDocumentation {
+		described.Documentation = new(e.Help)
+	}
+	if req.IncludeSynonyms {
+		for _, s := range e.Synonyms {
+			described.ConfigSynonyms = append(described.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+				Name: s.Name, Value: s.Value, Source: s.Source,
+			})
+		}
+	}
+	return described
+}

@@ -1,0 +1,148 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// metadata describes the brokers and topics, and creates topics on first use.
+//
+// v1 tells no topics (empty) from all (null), v4 lets the client forbid creation,
+// v7 adds leader epochs, v8 the authorized operations and v10 topic ids. From v12
+// a topic may be asked for by its id.
+func (b *Broker) metadata(ctx context.Context, c *wire.Client, req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+	resp := kmsg.NewPtrMetadataResponse()
+	names, ids, ok := requestedTopics(req)
+	if !ok {
+		resp.ErrorCode = kerr.InvalidRequest.Code
+		for _, t := range req.Topics {
+			refused := topicError(cmp.Or(t.Topic, new("")), kerr.InvalidRequest)
+			refused.TopicID = t.TopicID
+			resp.Topics = append(resp.Topics, refused)
+		}
+		return resp
+	}
+	if b.cfg.AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4) {
+		b.createMissing(ctx, names)
+	}
+
+	image := b.controller.Image()
+	resp.Brokers = b.reachableBrokers(c, image)
+	resp.ClusterID = new(image.ClusterID())
+	resp.ControllerID = int32(b.cfg.NodeID) // any broker takes admin requests
+	if req.IncludeClusterAuthorizedOperations {
+		resp.AuthorizedOperations = clusterOperations
+	}
+	add := func(t kmsg.MetadataResponseTopic) {
+		if req.IncludeTopicAuthorizedOperations && t.Topic != nil {
+			t.AuthorizedOperations = topicOperations
+		}
+		resp.Topics = append(resp.Topics, t)
+	}
+	if req.Topics == nil || len(req.Topics) == 0 && req.Version == 0 {
+		resp.Topics = make([]kmsg.MetadataResponseTopic, 0, image.TopicCount())
+		for t := range image.Topics() {
+			add(topicMetadata(t))
+		}
+	}
+	for name := range withoutRepeats(names) {
+		if t := image.Topic(name); t != nil {
+			add(topicMetadata(t))
+		} else {
+			add(topicError(new(name), missingTopic(name)))
+		}
+	}
+	for id := range withoutRepeats(ids) {
+		if t := image.TopicByID(id); t != nil {
+			add(topicMetadata(t))
+		} else {
+			unknown := topicError(nil, kerr.UnknownTopicID)
+			unknown.TopicID = id
+			add(unknown)
+		}
+	}
+	return resp
+}
+
+// requestedTopics returns the ids that a request asks for or, if it has none, the
+// names: Kafka too ignores names beside ids.
+func requestedTopics(req *kmsg.MetadataRequest) (names []string, ids []kafka.TopicID, ok bool) {
+	names = make([]string, 0, len(req.Topics))
+	for _, t := range req.Topics {
+		switch hasID := t.TopicID != [16]byte{}; {
+		case hasID && req.Version >= 12:
+			ids = append(ids, t.TopicID)
+		case hasID || t.Topic == nil:
+			return nil, nil, false
+		default:
+			names = append(names, *t.Topic)
+		}
+	}
+	if len(ids) > 0 {
+		return nil, ids, true
+	}
+	return names, nil, true
+}
+
+// createMissing creates topics with the default settings. The reply has no field
+// for why one could not be created, so that goes to the log.
+func (b *Broker) createMissing(ctx context.Context, names []string) {
+	image := b.controller.Image()
+	var missing []controller.NewTopic
+	for name := range withoutRepeats(names) {
+		switch {
+		case image.Topic(name) != nil || controller.CheckTopicName(name) != nil:
+		case name == kafka.OffsetsTopic:
+			missing = append(missing, b.offsetsTopic(image))
+		default:
+			missing = append(missing, controller.NewTopic{Name: name, Partitions: controller.Unset, ReplicationFactor: controller.Unset})
+		}
+	}
+	if len(missing) == 0 {
+		return
+	}
+	// An error of the controller's own means that the node is stopping.
+	results, _ := b.controller.CreateTopics(ctx, missing, false)
+	for _, r := range results {
+		if r.Err != nil && !errors.Is(r.Err, kerr.TopicAlreadyExists) {
+			b.logger.Warn("cannot create a topic on first use", "topic", r.Name, "error", r.Err)
+			return // one line a request
+		}
+	}
+}
+
+func topicError(name *string, err error) kmsg.MetadataResponseTopic {
+	t := kmsg.NewMetadataResponseTopic()
+	t.Topic, t.ErrorCode = name, kafka.Code(err)
+	t.IsInternal = name != nil && kafka.IsInternalTopic(*name)
+	return t
+}
+
+func topicMetadata(t *metadata.Topic) kmsg.MetadataResponseTopic {
+	described := kmsg.NewMetadataResponseTopic()
+	described.Topic, described.TopicID, described.IsInternal = &t.Name, t.ID, kafka.IsInternalTopic(t.Name)
+	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))
+	// One array serves all the topic's lists of brokers.
+	ids := make([]int32, 0, 2*len(t.Partitions)*len(t.Partitions[0].Replicas))
+	for i, p := range t.Partitions {
+		start := len(ids)
+		ids = appendIDs(appendIDs(ids, p.Replicas), p.ISR)
+		described.Partitions[i] = kmsg.MetadataResponseTopicPartition{
+			Partition:   int32(i),
+			Leader:      int32(p.Leader),
+			LeaderEpoch: int32(p.LeaderEpoch),
+			Replicas:    ids[start : start+len(p.Replicas)],
+			ISR:         ids[start+len(p.Replicas):],
+		}
+	}
+	return described
+}
