@@ -81,9 +81,11 @@ func (g *group) describe(d *kmsg.DescribeGroupsResponseGroup) {
 		d.Protocol = g.protocol
 	}
 	for _, m := range g.inOrder() {
-		dm := kmsg.DescribeGroupsResponseGroupMember{MemberID: m.id, InstanceID: m.instanceID, ClientID: m.Client.ID, ClientHost: m.Host}
+		dm := kmsg.DescribeGroupsResponseGroupMember{
+			MemberID: m.id, InstanceID: m.instanceID, ClientID: m.Client.ID, ClientHost: m.Host, MemberAssignment: m.assignment,
+		}
 		if g.state == stable {
-			dm.ProtocolMetadata, dm.MemberAssignment = m.metadata(g.protocol), m.assignment
+			dm.ProtocolMetadata = m.metadata(g.protocol)
 		}
 		d.Members = append(d.Members, dm)
 	}

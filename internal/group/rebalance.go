@@ -18,6 +18,7 @@ func (g *group) rebalance(step *coordinator.Step, reason string, cause *member) 
 	}
 	g.shard.Logger.Info("group is rebalancing", "group", clip(g.id), "generation", g.generation, "reason", reason, "member", cause.id)
 	if g.state == completing {
+		g.clearAssignments()
 		g.answerSyncs(step, kerr.RebalanceInProgress)
 	}
 	g.gathering = g.state == empty

@@ -11,10 +11,16 @@ import (
 	"github.com/klamm-io/klamm/internal/kafka"
 )
 
+// versionSyncProtocol is the first SyncGroup that must name the protocol (KIP-559).
+const versionSyncProtocol = 5
+
 type syncReply = coordinator.Reply[*kmsg.SyncGroupResponse]
 
 // Sync answers a SyncGroup request, once the leader's assignment is committed.
 func (c *Coordinator) Sync(ctx context.Context, req *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
+	if req.Version >= versionSyncProtocol && (req.ProtocolType == nil || req.Protocol == nil) {
+		return syncError(kerr.InconsistentGroupProtocol)
+	}
 	if req.Group == "" {
 		return syncError(kerr.InvalidGroupID)
 	}
@@ -68,7 +74,6 @@ func (g *group) assign(step *coordinator.Step, assignments []kmsg.SyncGroupReque
 		}
 	}
 	if err := g.store(step); err != nil {
-		g.clearAssignments()
 		g.answerSyncs(step, err)
 		g.rebalance(step, "the assignment is too large to store", g.leader)
 		return
