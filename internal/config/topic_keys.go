@@ -143,8 +143,8 @@ func toleratedTopicSettings() []setting {
 		shared("compression.lz4.level", "compression.lz4.level", integer(things, 1).upTo(17), "9", level, nil),
 		shared("compression.zstd.level", "compression.zstd.level", integer(things, -131072).upTo(22), "3", level, nil),
 		shared("max.decompressed.message.bytes", "max.decompressed.message.bytes",
-			integer(byteCount, 1).checkedBy(only("2147483639", "Klamm's limit on a decompressed record is fixed")), "2147483639",
-			"Only the default is accepted: Klamm's limit on a decompressed record is fixed.", nil),
+			integer(byteCount, 1).upTo(2147483639).checkedBy(checkDecompressedLimit), "2147483639",
+			"Klamm refuses any batch that decompresses to more than 256 MiB, so a limit of at least that is met. A lower one is refused.", nil),
 		shared("file.delete.delay.ms", "log.segment.delete.delay.ms", long(millis, 0), "60000",
 			"No effect: reads in progress finish without a delay before a dropped segment's files are removed.", nil),
 		shared("preallocate", "log.preallocate", boolean(), "false",
@@ -154,7 +154,7 @@ func toleratedTopicSettings() []setting {
 		{topic: key{"leader.replication.throttled.replicas", replicas, ""}, help: throttled},
 		{topic: key{"follower.replication.throttled.replicas", replicas, ""}, help: throttled},
 		{
-			topic: key{"remote.storage.enable", boolean().checkedBy(only("false", noTiers)), "false"},
+			topic: key{"remote.storage.enable", boolean().checkedBy(onlyFalse(noTiers)), "false"},
 			help:  "Only false is accepted: " + noTiers + ".",
 		},
 		shared("local.retention.ms", "log.local.retention.ms", long(millis, -2), "-2", tiered, nil),
@@ -164,20 +164,30 @@ func toleratedTopicSettings() []setting {
 		{topic: key{"remote.log.copy.disable", boolean(), "false"}, help: tiered},
 		{topic: key{"remote.log.delete.on.disable", boolean(), "false"}, help: tiered},
 		{
-			topic: key{"errors.deadletterqueue.group.enable", boolean().checkedBy(only("false", "Klamm has no share groups")), "false"},
+			topic: key{"errors.deadletterqueue.group.enable", boolean().checkedBy(onlyFalse("Klamm has no share groups")), "false"},
 			help:  "Only false is accepted: Klamm has no share groups.",
 		},
 	}
 }
 
-// only returns a check that refuses every value but one.
-func only(allowed, reason string) func(value) error {
+// onlyFalse returns a check that refuses to switch a missing feature on.
+func onlyFalse(reason string) func(value) error {
 	return func(v value) error {
-		if strings.EqualFold(v.text, allowed) {
-			return nil
+		if v.on {
+			return fmt.Errorf("true cannot be honoured: %s (write false, or leave it out)", reason)
 		}
-		return fmt.Errorf("%s cannot be honoured: %s (write %s, or leave it out)", quote(v.text), reason, allowed)
+		return nil
 	}
+}
+
+// decompressedLimit is what the record package allows a batch to inflate to.
+const decompressedLimit = 256 << 20
+
+func checkDecompressedLimit(v value) error {
+	if v.number < decompressedLimit {
+		return fmt.Errorf("%d cannot be honoured: Klamm's limit is fixed at %d (write at least that, or leave it out)", v.number, decompressedLimit)
+	}
+	return nil
 }
 
 func checkThrottledReplicas(v value) error {
