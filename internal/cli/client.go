@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/cli/ops"
+)
+
+const (
+	bootstrapFlag = "bootstrap-server"
+	partitionFlag = "partition"
+	offsetFlag    = "offset"
+)
+
+// withBootstrap gives cmd and the commands under it the address flag.
+func withBootstrap(cmd *cobra.Command) *cobra.Command {
+	cmd.PersistentFlags().String(bootstrapFlag, "127.0.0.1:9092", "the `HOST:PORT` of a broker, or several with commas")
+	return cmd
+}
+
+// connected runs do on a connection to the command's cluster.
+func connected(cmd *cobra.Command, do func(*ops.Cluster) error) error {
+	cluster, err := ops.Connect(cmd.Context(), cmd.Flag(bootstrapFlag).Value.String())
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	return do(cluster)
+}
+
+// forEach goes on after a name that fails, so that one slip does not hide the rest.
+func forEach(cmd *cobra.Command, names []string, do func(name string) error) error {
+	var failures []error
+	for _, name := range names {
+		if err := cmd.Context().Err(); err != nil {
+			return err
+		}
+		failures = append(failures, do(name))
+	}
+	return errors.Join(failures...)
+}
+
+// chosenPartition returns the value of --partition, or ops.AnyPartition.
+func chosenPartition(cmd *cobra.Command) (int32, error) {
+	flag := cmd.Flag(partitionFlag)
+	if !flag.Changed {
+		return ops.AnyPartition, nil
+	}
+	n, err := strconv.ParseUint(flag.Value.String(), 10, 31)
+	if err != nil {
+		return 0, usagef("--%s: %q is not a partition's number", partitionFlag, flag.Value)
+	}
+	return int32(n), nil
+}
+
+// chosenOffset reads an offset, earliest or latest from the named flag.
+func chosenOffset(cmd *cobra.Command, name string) (int64, error) {
+	switch text := cmd.Flag(name).Value.String(); text {
+	case "earliest", "-2":
+		return ops.Earliest, nil
+	case "latest", "-1":
+		return ops.Latest, nil
+	default:
+		n, err := strconv.ParseUint(text, 10, 63)
+		if err != nil {
+			return 0, usagef("--%s: %q is not an offset, earliest or latest", name, text)
+		}
+		return int64(n), nil
+	}
+}
+
+// decimal is a flag's whole number. The flag package would read 010 as eight.
+type decimal[T int16 | int32 | int64] struct {
+	value  *T
+	lowest T
+}
+
+func (d decimal[T]) Type() string { return "N" }
+
+// String is empty so that help shows no default for a number that is not given.
+func (d decimal[T]) String() string { return "" }
+
+func (d decimal[T]) Set(text string) error {
+	n, err := strconv.ParseInt(text, 10, 64)
+	switch {
+	case errors.Is(err, strconv.ErrSyntax):
+		return errors.New("it is not a whole number")
+	case err != nil || int64(T(n)) != n:
+		return errors.New("it is out of range")
+	case T(n) < d.lowest:
+		return errors.New("it must be at least " + strconv.FormatInt(int64(d.lowest), 10))
+	}
+	*d.value = T(n)
+	return nil
+}

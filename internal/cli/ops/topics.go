@@ -1,0 +1,236 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/config"
+)
+
+// MissingError says that a topic or a group does not exist.
+type MissingError struct {
+	Kind, Name string
+	// Nearest is the existing name that was most likely meant, if any.
+	Nearest string
+}
+
+func (e *MissingError) Error() string {
+	message := fmt.Sprintf("%s %q does not exist", e.Kind, e.Name)
+	if e.Nearest != "" {
+		message += fmt.Sprintf(" (the nearest is %q)", e.Nearest)
+	}
+	return message
+}
+
+// IsMissing reports whether err is a [MissingError].
+func IsMissing(err error) bool {
+	var missing *MissingError
+	return errors.As(err, &missing)
+}
+
+func (c *Cluster) missingTopic(ctx context.Context, name string) error {
+	names, _ := c.ListTopics(ctx) // without them there is only no suggestion
+	return &MissingError{"topic", name, config.Nearest(name, names)}
+}
+
+// ListTopics returns the names of all topics, sorted.
+func (c *Cluster) ListTopics(ctx context.Context) ([]string, error) {
+	topics, err := c.admin.ListTopicsWithInternal(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the topics: %w", err)
+	}
+	return topics.Names(), nil
+}
+
+// lookUp returns a topic's metadata, with its partitions in order. With create,
+// it asks the broker to create the topic if need be.
+func (c *Cluster) lookUp(ctx context.Context, name string, create bool) (kmsg.MetadataResponseTopic, error) {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
+	req.AllowAutoTopicCreation = create
+	resp, err := req.RequestWith(ctx, c.client)
+	if err == nil && len(resp.Topics) != 1 {
+		err = fmt.Errorf("the broker answered with %d topics", len(resp.Topics))
+	}
+	if err == nil {
+		err = kerr.ErrorForCode(resp.Topics[0].ErrorCode)
+	}
+	switch {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return kmsg.MetadataResponseTopic{}, c.missingTopic(ctx, name)
+	case errors.Is(err, kerr.InvalidTopicException):
+		return kmsg.MetadataResponseTopic{}, fmt.Errorf("%q cannot be a topic's name (use up to 249 letters, digits, dots, dashes and underscores, and differ from other topics in more than . and _)", name)
+	case err != nil:
+		return kmsg.MetadataResponseTopic{}, fmt.Errorf("cannot look up topic %q: %w", name, err)
+	}
+	topic := resp.Topics[0]
+	slices.SortFunc(topic.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return cmp.Compare(a.Partition, b.Partition) })
+	return topic, nil
+}
+
+// awaitTopic looks for a topic until it is there or patience runs out.
+func (c *Cluster) awaitTopic(ctx context.Context, name string, create bool, patience time.Duration) (kmsg.MetadataResponseTopic, error) {
+	for deadline := time.Now().Add(patience); ; {
+		topic, err := c.lookUp(ctx, name, create)
+		if pending := IsMissing(err) || errors.Is(err, kerr.LeaderNotAvailable); !pending || time.Now().After(deadline) {
+			return topic, err
+		}
+		if err := sleep(ctx, topicPollInterval); err != nil {
+			return topic, err
+		}
+	}
+}
+
+func checkPartition(topic string, partition int32, count int) error {
+	if partition < 0 || int(partition) >= count {
+		return fmt.Errorf("topic %q has no partition %d (it has 0 to %d)", topic, partition, count-1)
+	}
+	return nil
+}
+
+// NewTopic says what to create. A count of -1 leaves it to the broker.
+type NewTopic struct {
+	Name              string
+	Partitions        int32
+	ReplicationFactor int16
+	Configs           map[string]string
+}
+
+// CreateTopic creates a topic. The error matches kerr.TopicAlreadyExists if it does.
+func (c *Cluster) CreateTopic(ctx context.Context, t NewTopic) error {
+	configs := map[string]*string{}
+	for name, value := range t.Configs {
+		configs[name] = &value
+	}
+	resp, err := c.admin.CreateTopic(ctx, t.Partitions, t.ReplicationFactor, configs, t.Name)
+	if err != nil {
+		return fmt.Errorf("cannot create %q: %w", t.Name, explained(err, resp.ErrMessage))
+	}
+	return nil
+}
+
+// DeleteTopic deletes a topic with all its records.
+func (c *Cluster) DeleteTopic(ctx context.Context, name string) error {
+	resp, err := c.admin.DeleteTopic(ctx, name)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return c.missingTopic(ctx, name)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot delete %q: %w", name, explained(err, resp.ErrMessage))
+	}
+	return nil
+}
+
+// TopicChange says what to alter.
+type TopicChange struct {
+	// Partitions is the new total, or 0 to leave it.
+	Partitions int32
+	Set        map[string]string
+	Delete     []string
+}
+
+// AlterTopic has the broker check the whole change before it makes any of it.
+func (c *Cluster) AlterTopic(ctx context.Context, name string, change TopicChange) error {
+	if _, err := c.lookUp(ctx, name, false); err != nil {
+		return err
+	}
+	var configs []kadm.AlterConfig
+	for _, key := range slices.Sorted(maps.Keys(change.Set)) {
+		configs = append(configs, kadm.AlterConfig{Op: kadm.SetConfig, Name: key, Value: new(change.Set[key])})
+	}
+	if len(change.Delete) > 0 {
+		// A broker deletes a misspelt key without complaint.
+		if err := c.checkConfigKeys(ctx, name, change.Delete); err != nil {
+			return err
+		}
+	}
+	for _, key := range change.Delete {
+		configs = append(configs, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: key})
+	}
+
+	steps := []struct {
+		alter func(context.Context, []kadm.AlterConfig, ...string) (kadm.AlterConfigsResponses, error)
+		grow  func(context.Context, int, ...string) (kadm.CreatePartitionsResponses, error)
+	}{
+		{c.admin.ValidateAlterTopicConfigs, c.admin.ValidateUpdatePartitions},
+		{c.admin.AlterTopicConfigs, c.admin.UpdatePartitions},
+	}
+	for _, step := range steps {
+		if len(configs) > 0 {
+			all, err := step.alter(ctx, configs, name)
+			resp, absent := all.On(name, nil)
+			if err := cmp.Or(err, absent, explained(resp.Err, resp.ErrMessage)); err != nil {
+				return fmt.Errorf("cannot alter %q: %w", name, err)
+			}
+		}
+		if change.Partitions != 0 {
+			all, err := step.grow(ctx, int(change.Partitions), name)
+			resp, absent := all.On(name, nil)
+			if err := cmp.Or(err, absent, explained(resp.Err, resp.ErrMessage)); err != nil {
+				return fmt.Errorf("cannot give %q %d partitions: %w", name, change.Partitions, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) checkConfigKeys(ctx context.Context, topic string, keys []string) error {
+	configs, err := c.topicConfigs(ctx, topic)
+	if err != nil {
+		return err
+	}
+	known := make([]string, len(configs))
+	for i, entry := range configs {
+		known[i] = entry.Key
+	}
+	for _, key := range keys {
+		if !slices.Contains(known, key) {
+			return &MissingError{"topic config", key, config.Nearest(key, known)}
+		}
+	}
+	return nil
+}
+
+// topicConfigs returns all of a topic's settings, sorted.
+func (c *Cluster) topicConfigs(ctx context.Context, topic string) ([]kadm.Config, error) {
+	all, err := c.admin.DescribeTopicConfigs(ctx, topic)
+	resp, absent := all.On(topic, nil)
+	if err := cmp.Or(err, absent, explained(resp.Err, resp.ErrMessage)); err != nil {
+		return nil, fmt.Errorf("cannot read the configs of %q: %w", topic, err)
+	}
+	slices.SortFunc(resp.Configs, func(a, b kadm.Config) int { return cmp.Compare(a.Key, b.Key) })
+	return resp.Configs, nil
+}
+
+// Topic describes a topic.
+type Topic struct {
+	ID         [16]byte
+	Partitions []kmsg.MetadataResponseTopicPartition
+	// Spans lacks the partitions whose leader gave no offsets.
+	Spans   map[int32]Span
+	Configs []kadm.Config
+}
+
+// DescribeTopic returns a topic's partitions, offsets and settings.
+func (c *Cluster) DescribeTopic(ctx context.Context, name string) (Topic, error) {
+	meta, err := c.lookUp(ctx, name, false)
+	if err != nil {
+		return Topic{}, err
+	}
+	configs, err := c.topicConfigs(ctx, name)
+	if err != nil {
+		return Topic{}, err
+	}
+	// A topic is most worth describing when some of it is offline.
+	spans, _ := c.spans(ctx, name)
+	return Topic{meta.TopicID, meta.Partitions, spans, configs}, nil
+}
