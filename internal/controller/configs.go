@@ -197,13 +197,13 @@ func listItems(list string) (items []string) {
 }
 
 func (d *draft) checkTopicConfigs(topic string, before, after map[string]string) error {
-	if err := d.checkConfigSize(before, after); err != nil {
-		return err
-	}
 	if err := config.ValidateTopic(after); err != nil {
 		return err
 	}
-	return checkKeepsGroups(topic, after)
+	if topic == kafka.OffsetsTopic {
+		return checkKeepsGroups(after)
+	}
+	return d.checkConfigSize(before, after)
 }
 
 func (d *draft) checkConfigSize(before, after map[string]string) error {

@@ -11,12 +11,12 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// These limits bound the memory of the image and the size of a snapshot.
+// These limits bound the memory of the image and the size of a snapshot. The
+// last two never keep the offsets topic from being created.
 const (
 	// MaxPartitionsPerRequest is how many partitions one request may add, as in Kafka.
 	MaxPartitionsPerRequest = 10_000
-	// MaxPartitions is how many partitions all topics together may have. Internal
-	// topics are created even beyond it.
+	// MaxPartitions is how many partitions all topics together may have.
 	MaxPartitions = 200_000
 	// MaxConfigBytes bounds all topics' and brokers' settings together.
 	MaxConfigBytes = 64 << 20

@@ -20,13 +20,10 @@ func isReserved(name string) bool {
 
 // checkKeepsGroups refuses settings under which the offsets topic would expire
 // live groups or grow without end.
-func checkKeepsGroups(topic string, configs map[string]string) error {
-	if topic != kafka.OffsetsTopic {
-		return nil
-	}
+func checkKeepsGroups(configs map[string]string) error {
 	// The topic must have a policy of its own, since the brokers' can change.
 	if items := listItems(configs[cleanupPolicy]); len(items) != 1 || items[0] != "compact" {
-		return kafka.Errorf(kerr.PolicyViolation, "%s must keep %s=compact, or consumer groups would lose their offsets", topic, cleanupPolicy)
+		return kafka.Errorf(kerr.PolicyViolation, "%s must keep %s=compact, or consumer groups would lose their offsets", kafka.OffsetsTopic, cleanupPolicy)
 	}
 	return nil
 }

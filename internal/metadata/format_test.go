@@ -1,0 +1,97 @@
+package metadata
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+)
+
+// stored has one record of each type, beside bytes worked out from
+// docs/metadata.md. Logs hold these bytes, so they must never change.
+func stored() (records []Record, data [][]byte) {
+	const idHex = "000102030405060708090a0b0c0d0e0f"
+	id := kafka.TopicID{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
+	const partitionHex = "020204 0104 04 06 08"
+	partition := Partition{Replicas: []kafka.NodeID{1, 2}, ISR: []kafka.NodeID{2}, Leader: 2, LeaderEpoch: 3, PartitionEpoch: 4}
+	const configsHex = "02 0161 0131 0162 00"
+	configs := map[string]string{"b": "", "a": "1"}
+
+	for _, c := range []struct {
+		record Record
+		hex    string
+	}{
+		{ClusterNamed{ID: "c"}, "01 00 02 0163"},
+		{
+			BrokerRegistered{Broker{ID: 1, Epoch: 2, Rack: "r", DiskIDs: []string{"d"}, Endpoints: []Endpoint{{Listener: "L", Host: "h", Port: 9092}}}},
+			"02 00 0f 02 04 0172 010164 01 014c 0168 888e01",
+		},
+		{TopicCreated{Topic{Name: "t", ID: id, Partitions: []Partition{partition}, Configs: configs}}, "03 00 23" + idHex + "0174" + configsHex + "01" + partitionHex},
+		{PartitionsSet{Topic: id, Changes: []PartitionChange{{Index: 1, Partition: partition}}}, "04 00 1a" + idHex + "01 02" + partitionHex},
+		{TopicConfigsSet{Topic: id, Configs: configs}, "06 00 18" + idHex + configsHex},
+		{TopicDeleted{Topic: id}, "05 00 10" + idHex},
+		{BrokerConfigsSet{Broker: kafka.NoNode, Configs: configs}, "07 00 09 01" + configsHex},
+		{ProducerIDsAllocated{Next: 1000}, "08 00 02 d00f"},
+		{deletionsRemembered{topics: []kafka.TopicID{id}}, "09 00 11 01" + idHex},
+	} {
+		raw, err := hex.DecodeString(strings.ReplaceAll(c.hex, " ", ""))
+		if err != nil {
+			panic(err)
+		}
+		records, data = append(records, c.record), append(data, raw)
+	}
+	return records, data
+}
+
+func TestStoredFormOfEachRecord(t *testing.T) {
+	records, data := stored()
+	for i, r := range records {
+		if got := Encode([]Record{r}); !bytes.Equal(got, data[i]) {
+			t.Errorf("%T is stored as %x, want %x", r, got, data[i])
+		}
+		for cut := 1; cut < len(data[i]); cut++ {
+			if _, err := Decode(data[i][:cut]); err == nil {
+				t.Errorf("%T decodes from its first %d bytes", r, cut)
+			}
+		}
+	}
+	if got, err := Decode(slices.Concat(data...)); err != nil || !reflect.DeepEqual(got, records) {
+		t.Errorf("decoded %+v, %v, want %+v", got, err, records)
+	}
+}
+
+func TestRecordsOfALaterReleaseAreRefused(t *testing.T) {
+	for want, data := range map[string][]byte{
+		"unknown type 99":      {99, 0, 0},
+		"type 1 has version 1": {1, 1, 3, 1, 'c', 0},
+	} {
+		if _, err := Decode(data); !errors.Is(err, ErrNewerFormat) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q and the advice to upgrade", err, want)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	_, data := stored()
+	f.Add(slices.Concat(data...))
+	for _, one := range data {
+		f.Add(one)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		records, err := Decode(data)
+		if err != nil {
+			return
+		}
+		if again, err := Decode(Encode(records)); err != nil || !reflect.DeepEqual(again, records) {
+			t.Fatalf("%+v came back as %+v, %v", records, again, err)
+		}
+		if im, err := new(Image).Apply(records...); err == nil {
+			mustApply(t, new(Image), im.Snapshot()...)
+		}
+	})
+}
