@@ -1,0 +1,96 @@
+// Package broker answers Kafka's APIs, one file each: a handler decodes the
+// request, hands the work to the layer that owns it, and builds the reply.
+package broker
+
+import (
+	"log/slog"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/group"
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// Options are the parts that a broker delegates to.
+type Options struct {
+	Config     *config.Node
+	Controller *controller.Controller
+	Replicas   *replica.Manager
+	Groups     *group.Coordinator
+	Logger     *slog.Logger
+}
+
+// Broker serves clients.
+type Broker struct {
+	cfg        *config.Node
+	controller *controller.Controller
+	replicas   *replica.Manager
+	groups     *group.Coordinator
+	logger     *slog.Logger
+
+	apis        []wire.API
+	sessions    *sessionCache
+	producerIDs *producerIDs
+	produces    pool[produce]
+	fetches     pool[fetch]
+}
+
+// New returns a broker. It has no partitions until its first Apply.
+func New(opts Options) *Broker {
+	b := &Broker{
+		cfg: opts.Config, controller: opts.Controller, replicas: opts.Replicas, groups: opts.Groups, logger: opts.Logger,
+		sessions: newSessionCache(opts.Config.FetchSessionSlots), producerIDs: newProducerIDs(),
+	}
+	b.apis = slices.Concat(b.dataAPIs(), b.adminAPIs(), b.groupAPIs())
+	slices.SortFunc(b.apis, func(x, y wire.API) int { return int(x.Key - y.Key) })
+	return b
+}
+
+// APIs returns all that the broker serves, by key.
+func (b *Broker) APIs() []wire.API { return b.apis }
+
+func (b *Broker) dataAPIs() []wire.API {
+	return []wire.API{
+		{Key: kmsg.Produce, MaxVersion: 13, MaxBytes: b.cfg.MaxRequestBytes, Pipelined: true, Serve: b.produce},
+		{Key: kmsg.Fetch, MinVersion: 4, MaxVersion: 18, Serve: b.fetch},
+		wire.Typed(1, 11, b.listOffsets),
+		wire.Typed(0, 4, b.offsetForLeaderEpoch),
+		wire.Typed(0, 2, b.deleteRecords),
+		wire.Typed(0, 5, b.describeLogDirs),
+		wire.Typed(0, 5, b.initProducerID),
+		wire.Typed(0, 5, b.apiVersions),
+	}
+}
+
+// Apply takes in a change to the cluster's metadata.
+func (b *Broker) Apply(prev, next *metadata.Image) {
+	b.replicas.Apply(next)
+	for old, t := range next.ChangedSince(prev) {
+		switch {
+		case t == nil:
+			b.groups.TopicDeleted(old.Name, old.ID)
+		case t.Name == kafka.OffsetsTopic:
+			b.leadGroups(old, t)
+		}
+	}
+}
+
+// leadGroups hands the coordinator each partition whose leader epoch is new.
+func (b *Broker) leadGroups(old, t *metadata.Topic) {
+	for i, state := range t.Partitions {
+		if old != nil && old.Partitions[i].LeaderEpoch == state.LeaderEpoch {
+			continue
+		}
+		if p, err := b.replicas.Partition(t.Name, int32(i)); err == nil {
+			b.groups.Lead(int32(i), int32(len(t.Partitions)), p.Term(state.LeaderEpoch))
+		} else {
+			b.groups.Resign(int32(i))
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/log"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// describeLogDirs serves DescribeLogDirs. Null topics ask for all partitions.
+//
+// v4 adds the size of each directory's volume.
+func (b *Broker) describeLogDirs(_ context.Context, _ *wire.Client, req *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
+	asked := map[kafka.TopicPartition]bool{}
+	for _, t := range req.Topics {
+		for _, index := range t.Partitions {
+			asked[kafka.TopicPartition{Topic: t.Topic, Index: index}] = true
+		}
+	}
+	resp := kmsg.NewPtrDescribeLogDirsResponse()
+	for _, store := range b.replicas.Stores() {
+		dir := kmsg.NewDescribeLogDirsResponseDir()
+		dir.Dir, dir.ErrorCode = store.Dir, kafka.Code(store.Err())
+		if dir.ErrorCode == 0 {
+			if usage, err := store.FS.Usage(store.Dir); err == nil {
+				dir.TotalBytes, dir.UsableBytes = usage.TotalBytes, usage.UsableBytes
+			}
+			dir.Topics = describeLogs(slices.DeleteFunc(store.Logs(), func(l *log.Log) bool { return req.Topics != nil && !asked[l.Name()] }))
+		}
+		resp.Dirs = append(resp.Dirs, dir)
+	}
+	return resp
+}
+
+func describeLogs(logs []*log.Log) (topics []kmsg.DescribeLogDirsResponseDirTopic) {
+	slices.SortFunc(logs, func(x, y *log.Log) int {
+		return cmp.Or(cmp.Compare(x.Name().Topic, y.Name().Topic), cmp.Compare(x.Name().Index, y.Name().Index))
+	})
+	for _, l := range logs {
+		if len(topics) == 0 || topics[len(topics)-1].Topic != l.Name().Topic {
+			topics = append(topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: l.Name().Topic})
+		}
+		t := &topics[len(topics)-1]
+		t.Partitions = append(t.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: l.Name().Index, Size: l.Size()})
+	}
+	return topics
+}

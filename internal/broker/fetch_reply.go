@@ -1,0 +1,201 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/log"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// The Fetch reply has an encoder of its own, as kmsg's needs the records in memory.
+
+func (k fetchKey) topicKey() fetchKey { return fetchKey{topic: k.topic, topicID: k.topicID} }
+
+// topicRun returns how many of the items are of the first one's topic, in a row.
+func topicRun(items []fetchItem) int {
+	n := 1
+	for n < len(items) && items[n].topicKey() == items[0].topicKey() {
+		n++
+	}
+	return n
+}
+
+// groupByTopic brings each topic's partitions together, since some clients read
+// only one entry for a topic. Otherwise the order stays.
+func (f *fetch) groupByTopic() {
+	if len(f.items) == 0 || topicRun(f.items) == len(f.items) {
+		return
+	}
+	rank := map[fetchKey]int{}
+	runs := 0
+	for rest := f.items; len(rest) > 0; rest = rest[topicRun(rest):] {
+		if runs++; rank[rest[0].topicKey()] == 0 {
+			rank[rest[0].topicKey()] = runs
+		}
+	}
+	if runs > len(rank) {
+		slices.SortStableFunc(f.items, func(x, y fetchItem) int { return cmp.Compare(rank[x.topicKey()], rank[y.topicKey()]) })
+	}
+}
+
+// fetchEncoder writes the fields that flexible versions spell differently.
+type fetchEncoder struct {
+	*wire.Output
+	version int16
+}
+
+func (e fetchEncoder) flexible() bool { return e.version >= 12 }
+
+func (e fetchEncoder) int32(n int32)         { e.Buf = kbin.AppendInt32(e.Buf, n) }
+func (e fetchEncoder) offset(o kafka.Offset) { e.Buf = kbin.AppendInt64(e.Buf, int64(o)) }
+func (e fetchEncoder) uvarint(n int)         { e.Buf = kbin.AppendUvarint(e.Buf, uint32(n)) }
+
+// length writes that of an array or of bytes, with -1 for null.
+func (e fetchEncoder) length(n int) {
+	if e.flexible() {
+		e.uvarint(n + 1)
+	} else {
+		e.int32(int32(n))
+	}
+}
+
+func (e fetchEncoder) noTags() {
+	if e.flexible() {
+		e.uvarint(0)
+	}
+}
+
+// Encode implements [wire.Reply].
+func (f *fetch) Encode(out *wire.Output) error {
+	defer f.recycle()
+	e := fetchEncoder{Output: out, version: f.request.Version}
+	e.int32(0) // throttle time
+	if e.version >= 7 {
+		e.Buf = kbin.AppendInt16(e.Buf, kafka.Code(f.err))
+		e.int32(f.sessionID)
+	}
+	topics := 0
+	for rest := f.items; len(rest) > 0; rest = rest[topicRun(rest):] {
+		topics++
+	}
+	e.length(topics)
+	for rest := f.items; len(rest) > 0; {
+		n := topicRun(rest)
+		switch {
+		case e.version >= 13:
+			e.Buf = kbin.AppendUuid(e.Buf, rest[0].topicID)
+		case e.flexible():
+			e.Buf = kbin.AppendCompactString(e.Buf, rest[0].topic)
+		default:
+			e.Buf = kbin.AppendString(e.Buf, rest[0].topic)
+		}
+		e.length(n)
+		for i := range rest[:n] {
+			f.encodePartition(e, &rest[i])
+		}
+		e.noTags()
+		rest = rest[n:]
+	}
+	f.encodeEndpoints(e)
+	return nil
+}
+
+// encodePartition reads the records only now, so it may have to start over.
+func (f *fetch) encodePartition(e fetchEncoder, item *fetchItem) {
+	const fieldBytes = 128
+	e.Grow(fieldBytes)
+	start := len(e.Buf)
+	f.encodeFields(e, item)
+	if err := e.records(item.result.Span); err != nil {
+		e.Buf, item.result.Span = e.Buf[:start], log.Span{}
+		// If the segment has just been deleted or compacted, the next fetch finds out.
+		if !errors.Is(err, log.ErrGone) {
+			f.broker.logger.Error("cannot read a segment", "cause", err)
+			item.result, item.err = replica.FailedRead(), kerr.KafkaStorageError
+		}
+		f.encodeFields(e, item)
+		e.length(0)
+	}
+	if e.flexible() {
+		e.partitionTags(item)
+	}
+}
+
+func (f *fetch) encodeFields(e fetchEncoder, item *fetchItem) {
+	code := kafka.Code(item.err)
+	if code == kerr.KafkaStorageError.Code && e.version < 6 {
+		code = kerr.NotLeaderForPartition.Code // the nearest that these clients know
+	}
+	e.int32(item.index)
+	e.Buf = kbin.AppendInt16(e.Buf, code)
+	e.offset(item.result.HighWatermark)
+	e.offset(item.result.HighWatermark) // the last stable offset, with no transaction open
+	if e.version >= 5 {
+		e.offset(item.result.Start)
+	}
+	// Aborted transactions: none for a reader of committed records, null for others.
+	if f.request.IsolationLevel == 1 && item.err == nil || item.partition == nil {
+		e.length(0)
+	} else {
+		e.length(-1)
+	}
+	if e.version >= 11 {
+		e.int32(int32(kafka.NoNode)) // the preferred replica to read from
+	}
+}
+
+func (e fetchEncoder) records(span log.Span) error {
+	e.length(span.Length)
+	if span.Length == 0 {
+		return nil
+	}
+	file, err := span.Open()
+	if err != nil {
+		return err
+	}
+	if span.Length >= sendFileBytes {
+		e.Splice(wire.FileRange{File: file.File(), Position: span.Position, Length: span.Length, Owner: file})
+		return nil
+	}
+	defer file.Release()
+	_, err = file.File().ReadAt(e.Extend(span.Length), span.Position)
+	return err
+}
+
+func (e fetchEncoder) partitionTags(item *fetchItem) {
+	switch diverging := item.result.Diverging; {
+	case diverging.End >= 0:
+		e.Buf = append(e.Buf, 1, 0, 4+8+1) // one tag, its number and its size
+		e.int32(int32(diverging.Epoch))
+		e.offset(diverging.End)
+	case e.version >= 16 && item.movedLeader():
+		leader, epoch := item.partition.Leader()
+		e.Buf = append(e.Buf, 1, 1, 4+4+1)
+		e.int32(int32(leader))
+		e.int32(int32(epoch))
+	}
+	// This ends the tagged structure, or else says that there are no tags.
+	e.noTags()
+}
+
+func (f *fetch) encodeEndpoints(e fetchEncoder) {
+	if len(f.endpoints) == 0 {
+		e.noTags()
+		return
+	}
+	field := kbin.AppendCompactArrayLen(nil, len(f.endpoints))
+	for _, node := range f.endpoints {
+		field = kbin.AppendCompactString(kbin.AppendInt32(field, node.NodeID), node.Host)
+		field = append(kbin.AppendCompactNullableString(kbin.AppendInt32(field, node.Port), node.Rack), 0)
+	}
+	e.Buf = append(e.Buf, 1, 0)
+	e.uvarint(len(field))
+	e.Buf = append(e.Buf, field...)
+}

@@ -1,0 +1,256 @@
+package broker
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/replica"
+)
+
+// A fetch session (KIP-227) remembers a client's partitions, so that its requests
+// and our replies name only those that have changed.
+
+const (
+	// A request with one of these epochs lists all its partitions.
+	newSessionEpoch = 0
+	noSessionEpoch  = -1
+	// staleSessionAge is how long a session must be unused to make room for another.
+	staleSessionAge = 2 * time.Minute
+	// maxSessionEntries bounds the partitions of all sessions together.
+	maxSessionEntries = 1_000_000
+	// maxTopicNameBytes keeps a session from holding names that no topic can have.
+	maxTopicNameBytes = 249
+)
+
+type sessionCache struct {
+	slots int
+
+	mu       sync.Mutex
+	sessions map[int32]*session
+	entries  int
+}
+
+type session struct {
+	id        int32
+	byTopicID bool
+
+	// The cache's mutex guards these.
+	nextEpoch int32
+	usedAt    time.Time
+	counted   int // this session's share of the cache's entries
+
+	mu    sync.Mutex
+	order []*sessionEntry // those that were served longest ago come first
+	byKey map[fetchKey]*sessionEntry
+}
+
+type sessionEntry struct {
+	fetchAsk
+	// What the client was told last.
+	start, highWatermark kafka.Offset
+	served               bool
+}
+
+func newSessionCache(slots int) *sessionCache {
+	return &sessionCache{slots: slots, sessions: map[int32]*session{}}
+}
+
+// sessionUse is one request's use of a session, or of none.
+type sessionUse struct {
+	*session
+	incremental bool
+}
+
+// begin works out which partitions the request is for, and fills f.items.
+func (c *sessionCache) begin(f *fetch) (sessionUse, error) {
+	req := &f.request
+	use, err := c.find(req)
+	if err != nil {
+		return sessionUse{}, err
+	}
+	if use.session == nil {
+		eachAsk(req, func(ask fetchAsk) { f.items = append(f.items, fetchItem{fetchAsk: ask}) })
+		f.dropRepeats()
+		return use, nil
+	}
+	use.mu.Lock()
+	sound := use.update(req)
+	for _, e := range use.order {
+		f.items = append(f.items, fetchItem{fetchAsk: e.fetchAsk, entry: e})
+	}
+	use.mu.Unlock()
+
+	if use.incremental && len(f.items) == 0 {
+		c.resize(use.session, 0, false) // forgetting the last partition ends the session
+		return sessionUse{}, nil
+	}
+	if !c.resize(use.session, len(f.items), sound) {
+		if use.incremental {
+			f.items = reset(f.items)
+			return sessionUse{}, kerr.FetchSessionIDNotFound
+		}
+		return sessionUse{}, nil
+	}
+	f.sessionID = use.id
+	return use, nil
+}
+
+func eachAsk(req *kmsg.FetchRequest, fn func(fetchAsk)) {
+	for _, t := range req.Topics {
+		for i := range t.Partitions {
+			p := &t.Partitions[i]
+			fn(fetchAsk{
+				fetchKey: fetchKey{topic: t.Topic, topicID: t.TopicID, index: p.Partition},
+				read: replica.Read{
+					Offset: kafka.Offset(p.FetchOffset), MaxBytes: int(p.PartitionMaxBytes),
+					CurrentEpoch: kafka.LeaderEpoch(max(p.CurrentLeaderEpoch, -1)), LastEpoch: kafka.LeaderEpoch(p.LastFetchedEpoch),
+				},
+			})
+		}
+	}
+}
+
+// dropRepeats keeps one item for each partition: the last, in the first's place.
+func (f *fetch) dropRepeats() {
+	if len(f.items) < 2 {
+		return
+	}
+	places := make(map[fetchKey]int, len(f.items))
+	for _, item := range f.items {
+		place, seen := places[item.fetchKey]
+		if !seen {
+			place = len(places)
+			places[item.fetchKey] = place
+		}
+		f.items[place] = item
+	}
+	f.items = slices.Delete(f.items, len(places), len(f.items))
+}
+
+// find returns the session that the request continues or starts, if any.
+func (c *sessionCache) find(req *kmsg.FetchRequest) (sessionUse, error) {
+	if req.Version < 7 || req.SessionID == 0 && req.SessionEpoch == noSessionEpoch {
+		return sessionUse{}, nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.sessions[req.SessionID]
+	switch {
+	case req.SessionEpoch == noSessionEpoch:
+		c.remove(s)
+		return sessionUse{}, nil
+	case req.SessionEpoch == newSessionEpoch:
+		c.remove(s)
+		return sessionUse{session: c.create(req)}, nil
+	case s == nil:
+		return sessionUse{}, kerr.FetchSessionIDNotFound
+	case req.SessionEpoch != s.nextEpoch:
+		return sessionUse{}, kerr.InvalidFetchSessionEpoch
+	case s.byTopicID != (req.Version >= 13):
+		return sessionUse{}, kerr.FetchSessionTopicIDError
+	}
+	s.nextEpoch, s.usedAt = s.nextEpoch%math.MaxInt32+1, time.Now()
+	return sessionUse{session: s, incremental: true}, nil
+}
+
+// create returns a new session, or nil if the cache is full of live ones.
+func (c *sessionCache) create(req *kmsg.FetchRequest) *session {
+	if len(c.sessions) >= c.slots || c.entries >= maxSessionEntries/2 {
+		for _, s := range c.sessions {
+			if time.Since(s.usedAt) > staleSessionAge {
+				c.remove(s)
+			}
+		}
+	}
+	if len(c.sessions) >= c.slots {
+		return nil
+	}
+	s := &session{byTopicID: req.Version >= 13, nextEpoch: 1, usedAt: time.Now(), byKey: map[fetchKey]*sessionEntry{}}
+	for s.id == 0 || c.sessions[s.id] != nil {
+		s.id = rand.Int32()
+	}
+	c.sessions[s.id] = s
+	return s
+}
+
+func (c *sessionCache) remove(s *session) {
+	if s != nil {
+		delete(c.sessions, s.id)
+		c.entries -= s.counted
+	}
+}
+
+// resize notes a session's new size, and reports whether the session lives on.
+func (c *sessionCache) resize(s *session, entries int, keep bool) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sessions[s.id] != s {
+		return false
+	}
+	c.entries, s.counted = c.entries+entries-s.counted, entries
+	if !keep || c.entries > maxSessionEntries {
+		c.remove(s)
+		return false
+	}
+	return true
+}
+
+// update applies a request's changes, and reports whether they are fit to keep.
+func (s *session) update(req *kmsg.FetchRequest) (sound bool) {
+	sound = true
+	eachAsk(req, func(ask fetchAsk) {
+		e := s.byKey[ask.fetchKey]
+		if e == nil {
+			e = &sessionEntry{start: kafka.NoOffset, highWatermark: kafka.NoOffset}
+			s.byKey[ask.fetchKey], s.order = e, append(s.order, e)
+		}
+		e.fetchAsk = ask
+		sound = sound && len(ask.topic) <= maxTopicNameBytes
+	})
+	for _, t := range req.ForgottenTopics {
+		for _, index := range t.Partitions {
+			delete(s.byKey, fetchKey{topic: t.Topic, topicID: t.TopicID, index: index})
+		}
+	}
+	if len(s.order) > len(s.byKey) {
+		s.order = slices.DeleteFunc(s.order, func(e *sessionEntry) bool { return s.byKey[e.fetchKey] == nil })
+	}
+	return sound
+}
+
+// finish notes what the client is about to be told, and leaves out of an
+// incremental reply the partitions that have no news.
+func (u sessionUse) finish(f *fetch) {
+	if u.session == nil {
+		return
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	kept := 0
+	for i := range f.items {
+		item := &f.items[i]
+		e, r := item.entry, &item.result
+		news := item.err != nil || r.Span.Length > 0 || r.Diverging.End >= 0 || r.Start != e.start || r.HighWatermark != e.highWatermark
+		e.start, e.highWatermark, e.served = r.Start, r.HighWatermark, r.Span.Length > 0
+		if news || !u.incremental {
+			f.items[kept] = *item
+			kept++
+		}
+	}
+	f.items = slices.Delete(f.items, kept, len(f.items))
+
+	// Those that were served go to the back, so that none starves under a byte limit.
+	u.order = slices.DeleteFunc(u.order, func(e *sessionEntry) bool { return e.served })
+	for i := range f.items {
+		if e := f.items[i].entry; e.served && u.byKey[e.fetchKey] == e {
+			e.served, u.order = false, append(u.order, e)
+		}
+	}
+}

@@ -1,0 +1,54 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// initProducerID serves InitProducerId, for idempotent producers.
+//
+// v3 lets a producer name the id that it has, but one without a transactional id
+// gets a new one all the same.
+func (b *Broker) initProducerID(ctx context.Context, _ *wire.Client, req *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
+	resp := kmsg.NewPtrInitProducerIDResponse()
+	resp.ProducerID, resp.ProducerEpoch = int64(kafka.NoProducerID), int16(kafka.NoProducerEpoch)
+	if req.TransactionalID != nil || (req.ProducerID == -1) != (req.ProducerEpoch == -1) {
+		resp.ErrorCode = kerr.InvalidRequest.Code
+		return resp
+	}
+	id, err := b.nextProducerID(ctx)
+	if err != nil {
+		resp.ErrorCode = kerr.CoordinatorLoadInProgress.Code // which clients retry
+		return resp
+	}
+	resp.ProducerID, resp.ProducerEpoch = int64(id), 0
+	return resp
+}
+
+// producerIDs is what is left of the last block that the controller gave us.
+type producerIDs struct {
+	lock      chan struct{} // held while the controller commits
+	next, end kafka.ProducerID
+}
+
+func newProducerIDs() *producerIDs { return &producerIDs{lock: make(chan struct{}, 1)} }
+
+func (b *Broker) nextProducerID(ctx context.Context) (kafka.ProducerID, error) {
+	ids := b.producerIDs
+	ids.lock <- struct{}{}
+	defer func() { <-ids.lock }()
+	if ids.next == ids.end {
+		first, count, err := b.controller.AllocateProducerIDs(ctx)
+		if err != nil {
+			return kafka.NoProducerID, err
+		}
+		ids.next, ids.end = first, first+kafka.ProducerID(count)
+	}
+	ids.next++
+	return ids.next - 1, nil
+}

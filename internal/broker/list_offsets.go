@@ -1,0 +1,69 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/log"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// listOffsets serves ListOffsets.
+//
+// v2 adds the isolation level and v4 leader epochs. v7, v8, v9 and v11 each add a
+// special timestamp.
+func (b *Broker) listOffsets(_ context.Context, _ *wire.Client, req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+	asked := map[kafka.TopicPartition]int{}
+	for _, t := range req.Topics {
+		for _, p := range t.Partitions {
+			asked[kafka.TopicPartition{Topic: t.Topic, Index: p.Partition}]++
+		}
+	}
+	resp := kmsg.NewPtrListOffsetsResponse()
+	for _, t := range req.Topics {
+		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			match, err := log.NoMatch(), error(kerr.InvalidRequest)
+			if asked[kafka.TopicPartition{Topic: t.Topic, Index: p.Partition}] == 1 {
+				match, err = b.findOffset(req.Version, t.Topic, p)
+			}
+			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{
+				Partition: p.Partition, ErrorCode: kafka.Code(err),
+				Timestamp: int64(match.Timestamp), Offset: int64(match.Offset), LeaderEpoch: int32(match.Epoch),
+			})
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+func (b *Broker) findOffset(version int16, topic string, ask kmsg.ListOffsetsRequestTopicPartition) (log.Match, error) {
+	t := kafka.Timestamp(ask.Timestamp)
+	if t < lowestTimestamp(version) {
+		return log.NoMatch(), kerr.UnsupportedVersion
+	}
+	p, err := b.replicas.Partition(topic, ask.Partition)
+	if err != nil {
+		return log.NoMatch(), err
+	}
+	return p.FindOffset(t, kafka.LeaderEpoch(ask.CurrentLeaderEpoch))
+}
+
+// lowestTimestamp is the last special timestamp that a version knows.
+func lowestTimestamp(version int16) kafka.Timestamp {
+	switch {
+	case version >= 11:
+		return replica.PendingUpload
+	case version >= 9:
+		return replica.LatestTiered
+	case version >= 8:
+		return replica.EarliestLocal
+	case version >= 7:
+		return replica.LargestTime
+	}
+	return replica.Earliest
+}

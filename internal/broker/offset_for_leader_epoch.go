@@ -1,0 +1,34 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// offsetForLeaderEpoch serves OffsetForLeaderEpoch, by which a consumer finds out
+// whether the records it has read are still the log's.
+//
+// v1 returns the epoch beside the offset, and v2 checks the current leader epoch.
+func (b *Broker) offsetForLeaderEpoch(_ context.Context, _ *wire.Client, req *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
+	resp := kmsg.NewPtrOffsetForLeaderEpochResponse()
+	for _, t := range req.Topics {
+		topic := kmsg.OffsetForLeaderEpochResponseTopic{Topic: t.Topic}
+		for _, ask := range t.Partitions {
+			end := replica.EpochEnd{Epoch: kafka.NoLeaderEpoch, End: kafka.NoOffset}
+			p, err := b.replicas.Partition(t.Topic, ask.Partition)
+			if err == nil {
+				end, err = p.EndOfEpoch(kafka.LeaderEpoch(ask.LeaderEpoch), kafka.LeaderEpoch(ask.CurrentLeaderEpoch))
+			}
+			topic.Partitions = append(topic.Partitions, kmsg.OffsetForLeaderEpochResponseTopicPartition{
+				Partition: ask.Partition, ErrorCode: kafka.Code(err), LeaderEpoch: int32(end.Epoch), EndOffset: int64(end.End),
+			})
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}

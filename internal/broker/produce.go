@@ -1,0 +1,197 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+const acksAll = -1
+
+// produce is a Produce request from its decoding until its reply has left.
+type produce struct {
+	broker   *Broker
+	request  produceRequest
+	response kmsg.ProduceResponse
+	// results backs the partitions of all the response's topics. For acks=all,
+	// commits says what each one waits for; those before settled no longer do.
+	results  []kmsg.ProduceResponseTopicPartition
+	commits  []replica.Commit
+	settled  int
+	deadline time.Time
+}
+
+// produce serves Produce. It appends at once, and leaves the wait for the commit
+// to the reply, so that the connection's next request can be read meanwhile.
+//
+// Up to v2 records come in the old message formats, and are converted. v7 allows
+// zstd, v8 reports on single records, and v13 names topics by id.
+func (b *Broker) produce(_ context.Context, _ *wire.Client, version int16, body []byte) (wire.Reply, error) {
+	p := b.produces.get()
+	p.broker, p.response.Version = b, version
+	if err := p.request.decode(version, body); err != nil {
+		p.recycle()
+		return nil, err
+	}
+	now := time.Now()
+	p.deadline = now.Add(time.Duration(p.request.timeoutMs) * time.Millisecond)
+	failure := p.appendAll(kafka.Timestamp(now.UnixMilli()))
+	if p.request.acks != 0 {
+		return p, nil
+	}
+	// With no reply, only a closed connection makes the producer look again.
+	p.recycle()
+	if failure != nil {
+		return nil, fmt.Errorf("a write with acks=0 failed: %w", failure)
+	}
+	return nil, nil
+}
+
+// appendAll writes each partition's batch, and returns the last failure.
+func (p *produce) appendAll(now kafka.Timestamp) (failure error) {
+	req := &p.request
+	p.results = slices.Grow(p.results, len(req.partitions))
+	for _, t := range req.topics {
+		topic, topicErr := p.lookUp(t)
+		first := len(p.results)
+		for _, in := range req.partitions[first:][:t.partitions] {
+			p.results = append(p.results, kmsg.ProduceResponseTopicPartition{})
+			result := &p.results[len(p.results)-1]
+			result.Default()
+			result.Partition = in.index
+			commit, err := replica.Commit{}, topicErr
+			if err == nil {
+				commit, err = p.appendOne(topic, in, now, result)
+			}
+			if err != nil {
+				failure = err
+				refuse(result, err)
+			}
+			if req.acks == acksAll {
+				p.commits = append(p.commits, commit)
+			}
+		}
+		answer := kmsg.ProduceResponseTopic{TopicID: t.id, Partitions: p.results[first:]}
+		if topicErr == nil {
+			answer.Topic = topic.Name
+		} else {
+			answer.Topic = string(t.name)
+		}
+		p.response.Topics = append(p.response.Topics, answer)
+	}
+	return failure
+}
+
+func (p *produce) lookUp(t produceTopic) (*replica.Topic, error) {
+	if p.response.Version >= 13 {
+		return p.broker.replicas.TopicByID(t.id)
+	}
+	return p.broker.replicas.TopicNamed(t.name)
+}
+
+func (p *produce) appendOne(t *replica.Topic, in producePartition, now kafka.Timestamp, result *kmsg.ProduceResponseTopicPartition) (replica.Commit, error) {
+	partition, err := t.Partition(in.index)
+	switch acks := p.request.acks; {
+	case err != nil:
+		return replica.Commit{}, err
+	case acks < acksAll || acks > 1:
+		return replica.Commit{}, kafka.Errorf(kerr.InvalidRequiredAcks, "acks must be 0, 1 or -1 (all), and not %d", acks)
+	case kafka.IsInternalTopic(t.Name):
+		return replica.Commit{}, kafka.Errorf(kerr.InvalidTopicException, "only the brokers write to %s", t.Name)
+	}
+	codec, recompress := record.TopicCodec(t.Config.Compression)
+	batch, err := record.Admit(in.records, record.Rules{
+		MaxBytes:      t.Config.MaxMessageBytes,
+		RequireKeys:   t.Config.Compact,
+		LogAppendTime: t.Config.LogAppendTime,
+		Now:           now,
+		MaxBeforeMs:   t.Config.TimestampBeforeMaxMs,
+		MaxAfterMs:    t.Config.TimestampAfterMaxMs,
+		Recompress:    recompress,
+		Codec:         codec,
+		AllowZstd:     p.response.Version >= 7,
+		AllowLegacy:   p.response.Version <= 2,
+	})
+	if err != nil {
+		return replica.Commit{}, err
+	}
+	if batch.IsTransactional() {
+		return replica.Commit{}, kafka.Errorf(kerr.TransactionalIDAuthorizationFailed, "this broker does not serve transactions")
+	}
+	appended, commit, err := partition.Append(batch, kafka.NoLeaderEpoch, now)
+	if err != nil {
+		return replica.Commit{}, err
+	}
+	result.BaseOffset, result.LogStartOffset = int64(appended.Base), int64(appended.Offsets.Start)
+	if t.Config.LogAppendTime || appended.Retried {
+		result.LogAppendTime = int64(appended.MaxTimestamp)
+	}
+	return commit, nil
+}
+
+func refuse(result *kmsg.ProduceResponseTopicPartition, err error) {
+	result.ErrorCode, result.ErrorMessage = kafka.Code(err), kafka.Message(err)
+	result.BaseOffset, result.LogAppendTime = int64(kafka.NoOffset), int64(kafka.NoTimestamp)
+	if invalid, ok := errors.AsType[*record.InvalidRecords](err); ok {
+		for _, r := range invalid.Records {
+			result.ErrorRecords = append(result.ErrorRecords,
+				kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: r.Index, ErrorMessage: &r.Message})
+		}
+	}
+}
+
+// Ready implements [wire.Delayed].
+func (p *produce) Ready() bool {
+	for p.settled < len(p.commits) {
+		settled, err := p.commits[p.settled].Check()
+		if !settled {
+			return false
+		}
+		p.settle(err)
+	}
+	return true
+}
+
+// Await implements [wire.Delayed].
+func (p *produce) Await(ctx context.Context) {
+	for p.settled < len(p.commits) {
+		p.settle(p.commits[p.settled].Await(ctx, p.deadline))
+	}
+}
+
+func (p *produce) settle(err error) {
+	if err != nil {
+		refuse(&p.results[p.settled], err)
+	}
+	p.settled++
+}
+
+// Encode implements [wire.Reply].
+func (p *produce) Encode(out *wire.Output) error {
+	defer p.recycle()
+	if p.settled < len(p.commits) {
+		return errors.New("the connection failed before the write was committed")
+	}
+	buf := p.response.AppendTo(out.Buf)
+	if buf == nil {
+		return errors.New("a topic's name is too long for the reply")
+	}
+	out.Buf = buf
+	return nil
+}
+
+func (p *produce) recycle() {
+	p.request.topics, p.request.partitions = reset(p.request.topics), reset(p.request.partitions)
+	p.response.Topics, p.results, p.commits, p.settled = reset(p.response.Topics), reset(p.results), reset(p.commits), 0
+	p.broker.produces.put(p)
+}

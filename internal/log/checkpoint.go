@@ -1,0 +1,169 @@
+package log
+
+import (
+	"path/filepath"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/vfs"
+)
+
+const (
+	// checkpointDelay is the longest that a change waits for a checkpoint.
+	checkpointDelay = 30 * time.Second
+	// checkpointBytesPerLog stretches the distance between checkpoints when many
+	// logs are written to, as each one costs the checkpoint a few syncs.
+	checkpointBytesPerLog = 256 << 10
+)
+
+// markDirty puts the log into the next checkpoint. The store's mutex is held.
+func (s *Store) markDirty(l *Log, appendedBytes int64) {
+	if !l.dirty {
+		l.dirty = true
+		s.dirty = append(s.dirty, l)
+	}
+	if s.dirtyTimer == nil {
+		s.dirtyTimer = time.AfterFunc(checkpointDelay, func() { signal(s.checkpointWanted) })
+	}
+	if s.dirtyBytes += appendedBytes; s.dirtyBytes > s.CheckpointBytes+int64(len(s.dirty)-1)*checkpointBytesPerLog {
+		signal(s.checkpointWanted)
+	}
+}
+
+// touch puts a log whose state has changed into the next checkpoint.
+func (l *Log) touch() {
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	l.store.markDirty(l, 0)
+}
+
+func (s *Store) runCheckpointer() {
+	for {
+		select {
+		case <-s.checkpointWanted:
+		case <-s.closing:
+			return
+		}
+		if s.checkpoint() != nil {
+			return
+		}
+		signal(s.checkpointDone)
+	}
+}
+
+// checkpoint syncs every changed log and records its state. That frees the
+// journal, and recovery need not read what came before.
+func (s *Store) checkpoint() error {
+	// Each entry before this position belongs to a log that is dirty by now.
+	covered := s.journal.end.Load()
+	s.mu.Lock()
+	dirty := s.dirty
+	for _, l := range dirty {
+		l.dirty = false
+	}
+	if s.dirtyTimer != nil {
+		s.dirtyTimer.Stop()
+	}
+	s.dirty, s.dirtyBytes, s.dirtyTimer = nil, 0, nil
+	s.mu.Unlock()
+	if len(dirty) == 0 && covered == s.journal.start.Load() {
+		return s.Err()
+	}
+
+	updates, err := prepareAll(dirty)
+	if err != nil {
+		return err
+	}
+	if err := s.commit(updates, covered); err != nil {
+		return err
+	}
+	s.journal.start.Store(covered)
+	return nil
+}
+
+func prepareAll(logs []*Log) ([]update, error) {
+	updates := make([]update, len(logs))
+	return updates, inParallel(len(logs), func(i int) (err error) {
+		logs[i].slow.Lock()
+		defer logs[i].slow.Unlock()
+		updates[i], err = logs[i].prepare()
+		return err
+	})
+}
+
+// save makes the log's state durable at once. The slow lock is held.
+func (l *Log) save() error {
+	u, err := l.prepare()
+	if err != nil {
+		return err
+	}
+	return l.store.commit([]update{u}, 0)
+}
+
+// prepare returns the log's state once the disk holds all that it describes.
+// The slow lock is held.
+func (l *Log) prepare() (update, error) {
+	l.mu.Lock()
+	if l.closed {
+		l.mu.Unlock()
+		return update{log: l}, nil
+	}
+	var err error
+	for _, seg := range l.segments {
+		if err == nil {
+			err = seg.flushIndexes()
+		}
+	}
+	u := l.snapshot()
+	l.mu.Unlock()
+	if err != nil {
+		return update{}, l.store.fail(err)
+	}
+	return u, l.syncFiles(true)
+}
+
+// syncFiles makes durable what has been written to the log's segments, and to
+// its other files too if all is set. The slow lock is held, which keeps two
+// syncs of one file apart: the kernel reports a lost write to only one of them.
+func (l *Log) syncFiles(all bool) error {
+	s := l.store
+	var files []*Handle
+	l.mu.Lock()
+	if l.closed {
+		l.mu.Unlock()
+		return s.Err()
+	}
+	for _, seg := range l.segments {
+		files = seg.takeUnsynced(files, all)
+	}
+	newDir, newNames := l.newDir, l.newNames
+	l.newDir, l.newNames = false, false
+	l.mu.Unlock()
+
+	err := s.Err()
+	for _, h := range files {
+		if err == nil {
+			err = h.use(vfs.File.Sync)
+		}
+	}
+	if err == nil && newDir {
+		if err = syncPath(s.FS, filepath.Join(l.dir, topicIDName)); err == nil {
+			err = s.FS.SyncDir(s.Dir)
+		}
+	}
+	if err == nil && (newDir || newNames) {
+		err = s.FS.SyncDir(l.dir)
+	}
+	if err != nil {
+		return s.fail(err)
+	}
+	return nil
+}
+
+func syncPath(fsys vfs.FS, path string) error {
+	f, err := fsys.Open(path)
+	if err != nil {
+		return err
+	}
+	defer closeQuietly(f)
+	return f.Sync()
+}

@@ -1,0 +1,164 @@
+package log
+
+import (
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafka"
+)
+
+var errClosed = kafka.Errorf(kerr.NotLeaderForPartition, "the partition is no longer on this broker")
+
+// logTag stands for a log in the journal. The manifest ties it to a topic id and
+// a partition, and a log that is made again gets another, so that no entry is
+// ever replayed into a namesake.
+type logTag uint64
+
+// Log is one partition's records. It is safe for concurrent use.
+type Log struct {
+	store    *Store
+	id       kafka.PartitionID
+	name     kafka.TopicPartition
+	dir      string
+	onStable atomic.Pointer[func(kafka.Offset)]
+
+	// slow is held to sync files, and to remove or replace segments.
+	slow slowLock
+
+	savedRevision uint64 // guarded by the manifest's lock
+	dirty         bool   // guarded by the store's mutex, as is claim
+	claim         int    // the log's place in the store's round, if it has one
+
+	mu       sync.Mutex
+	config   *config.Topic
+	tag      logTag
+	revision uint64
+	closed   bool
+	// segments is never empty, and the last one takes the appends.
+	segments           []*segment
+	start, stable, end kafka.Offset
+	// cleanEnd is how far compaction has come.
+	cleanEnd  kafka.Offset
+	epochs    epochs
+	producers producers
+	recent    *recentAppends
+	cached    bool // some bytes are neither synced nor in the journal nor claimed
+	newDir    bool // the directory has not been synced since it was made
+	newNames  bool // nor since a file was made in it
+}
+
+func (s *Store) newLog(id kafka.PartitionID, name kafka.TopicPartition) *Log {
+	return &Log{store: s, id: id, name: name, dir: filepath.Join(s.Dir, name.String()), slow: newSlowLock()}
+}
+
+// ID returns the partition's id.
+func (l *Log) ID() kafka.PartitionID { return l.id }
+
+// Name returns the partition's name.
+func (l *Log) Name() kafka.TopicPartition { return l.name }
+
+// Store returns the store that holds the log.
+func (l *Log) Store() *Store { return l.store }
+
+// Configure sets the topic's settings, which must not change afterwards. It must
+// be called before the log is written to.
+func (l *Log) Configure(cfg *config.Topic) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.config = cfg
+}
+
+// OnStable has fn called with the stable offset after each sync, and when the
+// store goes offline. It is called with no mutex held, and must not block.
+func (l *Log) OnStable(fn func(stable kafka.Offset)) { l.onStable.Store(&fn) }
+
+// Offsets are the landmarks of a log.
+type Offsets struct {
+	// Start is the first offset that may be read.
+	Start kafka.Offset
+	// Stable is the end of what is as safe as the topic asks: synced, or just
+	// written if the topic caches writes.
+	Stable kafka.Offset
+	// End is the next offset to be written.
+	End kafka.Offset
+}
+
+// Offsets returns the log's landmarks.
+func (l *Log) Offsets() Offsets {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return Offsets{Start: l.start, Stable: l.stable, End: l.end}
+}
+
+// Size returns the bytes of all segments, without their indexes.
+func (l *Log) Size() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return sizeOf(l.segments)
+}
+
+func sizeOf(segments []*segment) (size int64) {
+	for _, seg := range segments {
+		size += seg.size
+	}
+	return size
+}
+
+func (l *Log) markStable(tag logTag, end kafka.Offset) {
+	l.mu.Lock()
+	if tag == l.tag && !l.closed {
+		l.stable = max(l.stable, end)
+	}
+	stable := l.stable
+	l.mu.Unlock()
+	if fn := l.onStable.Load(); fn != nil {
+		(*fn)(stable)
+	}
+}
+
+// usable returns why the log cannot be used. The mutex is held.
+func (l *Log) usable() error {
+	if l.closed {
+		return errClosed
+	}
+	return l.store.Err()
+}
+
+// retire ends all use of the log.
+func (l *Log) retire() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	for _, seg := range l.segments {
+		seg.retire()
+	}
+}
+
+func (l *Log) active() *segment { return l.segments[len(l.segments)-1] }
+
+// segmentEnd returns the offset at which the i-th segment's successor starts.
+func (l *Log) segmentEnd(i int) kafka.Offset {
+	if i+1 < len(l.segments) {
+		return l.segments[i+1].base
+	}
+	return l.end
+}
+
+// storageError is how a client hears of a failed read or write.
+func (l *Log) storageError(cause error) error {
+	l.store.Logger.Error("cannot use a partition's files", "partition", l.name, "cause", cause)
+	return kafka.Errorf(kerr.KafkaStorageError, "%s: %v", l.name, cause)
+}
+
+// Now returns the clock's time as records carry it.
+func Now() kafka.Timestamp { return kafka.Timestamp(time.Now().UnixMilli()) }
+
+// olderThan reports whether t lies more than ms before now, without overflow.
+func olderThan(t, now kafka.Timestamp, ms int64) bool {
+	return t < now && uint64(now)-uint64(t) > uint64(max(ms, 0))
+}

@@ -1,0 +1,261 @@
+package log
+
+import (
+	"errors"
+	"sort"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/record"
+)
+
+// place is where the batch that follows an offset starts.
+type place struct {
+	offset   kafka.Offset
+	segment  *segment
+	position int64
+}
+
+// recentAppends lets a reader at the tail find its place without the index.
+type recentAppends struct {
+	places [16]place
+	next   uint8
+}
+
+func (r *recentAppends) add(p place) {
+	r.places[int(r.next)%len(r.places)] = p
+	r.next++
+}
+
+// find returns the position of offset in seg, or -1.
+func (r *recentAppends) find(seg *segment, offset kafka.Offset) int64 {
+	if r != nil {
+		for i := range r.places {
+			if p := &r.places[i]; p.offset == offset && p.segment == seg {
+				return p.position
+			}
+		}
+	}
+	return -1
+}
+
+// segmentView is a segment at one moment, to be read without the log's mutex.
+type segmentView struct {
+	log            *Log
+	seg            *segment
+	end            kafka.Offset
+	size           int64
+	maxTime        kafka.Timestamp
+	maxTimeOffset  kafka.Offset
+	offsets, times indexView
+}
+
+func (l *Log) view(i int) segmentView {
+	seg := l.segments[i]
+	return segmentView{
+		log: l, seg: seg, end: l.segmentEnd(i), size: seg.size, maxTime: seg.maxTime, maxTimeOffset: seg.maxTimeOffset,
+		offsets: seg.offsets.view(), times: seg.times.view(),
+	}
+}
+
+// segmentAt returns the index of the segment that covers offset.
+func (l *Log) segmentAt(offset kafka.Offset) int {
+	return max(0, sort.Search(len(l.segments), func(i int) bool { return l.segments[i].base > offset })-1)
+}
+
+// walk calls fn with a cursor on the segment's start.
+func (v *segmentView) walk(fn func(*cursor) error) error {
+	if err := v.seg.data.acquire(); err != nil {
+		return err
+	}
+	defer v.seg.data.Release()
+	scratch := scratchBuffers.Get().(*scratchBuffer)
+	defer scratchBuffers.Put(scratch)
+	return fn(&cursor{file: &v.seg.data, end: v.size, buf: scratch[:0]})
+}
+
+// jump moves the cursor to an entry of the offset index. Indexes have no
+// checksum, so an entry counts only if its batch agrees.
+func (v *segmentView) jump(c *cursor, e indexEntry) {
+	if c.position = e.value; e.value == 0 {
+		return
+	}
+	if b, err := c.header(); err != nil || b.LastOffset() != v.seg.base+kafka.Offset(e.key) {
+		v.log.store.Logger.Warn("an index entry is wrong, so the segment is read from its start; "+
+			"to have the index rebuilt, delete it while the node is stopped", "index", v.offsets.file.path)
+		c.position = 0
+	}
+}
+
+// seek moves the cursor to the first batch that reaches offset, or to the end.
+func (v *segmentView) seek(c *cursor, offset kafka.Offset) error {
+	if offset <= v.seg.base {
+		c.position = 0
+		return nil
+	}
+	at, err := v.offsets.search(byKey, int64(offset-v.seg.base))
+	if err != nil {
+		return err
+	}
+	v.jump(c, at.before)
+	_, err = c.skipWhile(func(b record.Batch) bool { return b.LastOffset() < offset })
+	return err
+}
+
+// Span is a run of whole batches in one file.
+type Span struct {
+	Position int64
+	Length   int
+	// Partial means that more could be read at once after the span.
+	Partial bool
+	segment *segment
+}
+
+// Open returns the span's file, which the caller must release. It fails with
+// [ErrGone] if the file has been deleted or replaced meanwhile.
+func (s Span) Open() (*Handle, error) { return &s.segment.data, s.segment.data.acquire() }
+
+// Query asks for the batches from the one that holds From, up to Limit.
+type Query struct {
+	From, Limit kafka.Offset
+	MaxBytes    int
+	// AtLeastOne lets the first batch through even if it is over MaxBytes, so
+	// that a reader with a small limit does not stall.
+	AtLeastOne bool
+}
+
+// Locate finds the bytes that answer a query. It reads none of the records.
+func (l *Log) Locate(q Query) (Span, error) {
+	for from := q.From; ; {
+		l.mu.Lock()
+		if err := l.checkRange(q.From); err != nil || from >= min(q.Limit, l.end) {
+			l.mu.Unlock()
+			return Span{}, err
+		}
+		v := l.view(l.segmentAt(from))
+		first, last := l.recent.find(v.seg, from), v.size
+		if q.Limit < v.end {
+			last = l.recent.find(v.seg, q.Limit)
+		}
+		l.mu.Unlock()
+
+		span := Span{Position: first, Length: int(last - first), segment: v.seg}
+		if first < 0 || last < 0 || span.Length > q.MaxBytes {
+			q := Query{From: from, Limit: q.Limit, MaxBytes: q.MaxBytes, AtLeastOne: q.AtLeastOne}
+			err := v.walk(func(c *cursor) (err error) {
+				span, err = v.locate(c, q, first, last)
+				return err
+			})
+			if errors.Is(err, ErrGone) {
+				continue
+			}
+			if err != nil {
+				return Span{}, l.storageError(err)
+			}
+		}
+		if span.Position < v.size {
+			span.Partial = span.Partial || v.end < q.Limit
+			return span, nil
+		}
+		from = v.end // compaction has left nothing in the rest of this segment
+	}
+}
+
+// checkRange returns why offset cannot be read from. The mutex is held.
+func (l *Log) checkRange(offset kafka.Offset) error {
+	if err := l.usable(); err != nil {
+		return err
+	}
+	if offset < l.start || offset > l.end {
+		return kafka.Errorf(kerr.OffsetOutOfRange, "%s has offsets %d to %d, and not %d", l.name, l.start, l.end, offset)
+	}
+	return nil
+}
+
+// locate is Locate within one segment. The positions of the query's two offsets
+// are given if known, and are -1 if not.
+func (v *segmentView) locate(c *cursor, q Query, first, last int64) (Span, error) {
+	if first < 0 {
+		if err := v.seek(c, q.From); err != nil {
+			return Span{}, err
+		}
+		first = c.position
+	}
+	if last < 0 {
+		if err := v.seek(c, q.Limit); err != nil {
+			return Span{}, err
+		}
+		last = c.position
+	}
+	span := Span{Position: first, Length: int(max(last-first, 0)), segment: v.seg}
+	if span.Length <= q.MaxBytes {
+		return span, nil
+	}
+	// A part of a batch is of no use to the reader, so the span ends on a whole one.
+	bound := first + int64(max(q.MaxBytes, 0))
+	if c.position = first; q.MaxBytes > defaultIndexIntervalBytes {
+		at, err := v.offsets.search(byValue, bound+1)
+		if err != nil {
+			return Span{}, err
+		}
+		if at.before.value > first && at.before.value <= bound {
+			v.jump(c, at.before)
+			c.position = max(c.position, first)
+		}
+	}
+	next, err := c.skipWhile(func(b record.Batch) bool { return c.position+int64(b.Size()) <= bound })
+	if err != nil && c.position == first {
+		return Span{}, err
+	}
+	if c.position == first && q.AtLeastOne {
+		c.skip(next)
+	}
+	span.Length, span.Partial = int(c.position-first), c.position < last
+	return span, nil
+}
+
+// eachSegment calls fn for each segment that has offsets from from up to limit,
+// with the first of them. If fn finds the segment gone, it is called again with
+// the one that took its place.
+func (l *Log) eachSegment(from, limit kafka.Offset, fn func(v *segmentView, from kafka.Offset) error) error {
+	for {
+		l.mu.Lock()
+		from = max(from, l.start)
+		if err := l.usable(); err != nil || from >= min(limit, l.end) {
+			l.mu.Unlock()
+			return err
+		}
+		v := l.view(l.segmentAt(from))
+		l.mu.Unlock()
+		switch err := fn(&v, from); {
+		case err == nil:
+			from = v.end
+		case errors.Is(err, errStop):
+			return nil
+		case !errors.Is(err, ErrGone):
+			return err
+		}
+	}
+}
+
+// errStop ends a walk early, and without failure.
+var errStop = errors.New("stop")
+
+// Scan calls fn with each batch that has offsets from from up to limit, whole
+// and checked. A batch is valid only during the call.
+func (l *Log) Scan(from, limit kafka.Offset, fn func(record.Batch) error) error {
+	return l.eachSegment(from, limit, func(v *segmentView, from kafka.Offset) error {
+		return v.walk(func(c *cursor) error {
+			if err := v.seek(c, from); err != nil {
+				return err
+			}
+			return c.each(func(b record.Batch) error {
+				if b.BaseOffset() >= limit {
+					return errStop
+				}
+				return fn(b)
+			})
+		})
+	})
+}

@@ -1,0 +1,323 @@
+package log
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/vfs"
+)
+
+// recovery brings one log from its state in the manifest up to what its files
+// hold. Nothing else uses the log yet.
+type recovery struct {
+	*Log
+	checkpointEnd kafka.Offset
+	// syncedEnd is how far the log is known to have been durable. A flaw below it
+	// is damage, and a flaw above it is what a crash leaves.
+	syncedEnd kafka.Offset
+	sizes     map[string]int64 // of the directory's files, by path
+}
+
+func (r *recovery) run() (update, error) {
+	later, err := r.survey()
+	if err != nil {
+		return update{}, err
+	}
+	for i, seg := range r.segments {
+		if err := r.verify(seg, i == len(r.segments)-1); err != nil {
+			return update{}, err
+		}
+	}
+	if err := r.readTail(later); err != nil {
+		return update{}, err
+	}
+	return r.finish()
+}
+
+func (r *recovery) finish() (update, error) {
+	r.stable = r.end
+	// The directory of a log that never reached a checkpoint may be unsynced.
+	if r.checkpointEnd == 0 {
+		if id, ok := readTopicID(r.store.FS, r.dir); !ok || id != r.id.Topic {
+			if err := r.writeTopicID(); err != nil {
+				return update{}, err
+			}
+		}
+		if r.newDir = true; r.end == 0 {
+			return r.snapshot(), nil
+		}
+	}
+	return r.prepare()
+}
+
+// adopt takes in a directory that the manifest does not list, by reading it all.
+func (l *Log) adopt() (update, error) {
+	r := &recovery{Log: l}
+	bases, err := r.survey()
+	if err != nil {
+		return update{}, err
+	}
+	if len(bases) == 0 {
+		bases = []kafka.Offset{0}
+	}
+	l.start = bases[0]
+	for _, base := range bases {
+		if base < l.end {
+			// A compaction was cut short, and the segment before covers this one.
+			if err := r.discard(base, "the segment before it has its offsets"); err != nil {
+				return update{}, err
+			}
+			continue
+		}
+		if len(l.segments) > 0 {
+			l.active().indexMaxTime()
+		}
+		l.segments, l.end = append(l.segments, l.newSegment(base)), base
+		if _, err := r.readOn(); err != nil {
+			return update{}, err
+		}
+	}
+	if l.end > 0 {
+		l.store.Logger.Warn("read a partition that the manifest did not list", "dir", l.dir, "start", l.start, "end", l.end)
+	}
+	l.newNames = true
+	return r.finish()
+}
+
+// survey lists the directory, settles what a compaction or a deletion left half
+// done, and returns the bases of the segments that follow the manifest's.
+func (r *recovery) survey() (later []kafka.Offset, err error) {
+	fsys := r.store.FS
+	entries, err := fsys.List(r.dir)
+	if err != nil {
+		return nil, err
+	}
+	r.sizes = make(map[string]int64, len(entries))
+	unlisted := map[kafka.Offset]bool{}
+	var drafts []string
+	for _, e := range entries {
+		base, suffix, ok := parseSegmentName(e.Name)
+		path := filepath.Join(r.dir, e.Name)
+		r.sizes[path] = e.Size
+		switch {
+		case ok && isDraft(suffix):
+			drafts = append(drafts, path)
+		case ok && (suffix == dataSuffix || suffix == offsetsSuffix || suffix == timesSuffix):
+			unlisted[base] = true
+		}
+	}
+	for _, seg := range r.segments {
+		delete(unlisted, seg.base)
+		if seg.edition == 0 {
+			continue
+		}
+		for _, h := range seg.files() {
+			if i := slices.Index(drafts, seg.draftPath(h)); i >= 0 {
+				r.sizes[h.path], r.newNames = r.sizes[drafts[i]], true
+				if err := fsys.Rename(drafts[i], h.path); err != nil {
+					return nil, err
+				}
+				drafts = slices.Delete(drafts, i, i+1)
+			}
+		}
+	}
+	for _, path := range drafts {
+		if err := fsys.Remove(path); err != nil {
+			return nil, err
+		}
+	}
+	for _, base := range slices.Sorted(maps.Keys(unlisted)) {
+		switch {
+		case len(r.segments) == 0 || base > r.active().base:
+			later = append(later, base)
+		case base < max(r.start, r.cleanEnd):
+			err = r.newSegment(base).removeFiles(fsys)
+		default:
+			err = r.discard(base, "the manifest does not list it")
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return later, nil
+}
+
+// verify checks that a listed segment's files have the sizes that the manifest
+// gives them, or for the last one at least those. If not, it reads the segment
+// again. Bytes are not read otherwise: that would take time for all data kept.
+func (r *recovery) verify(seg *segment, last bool) error {
+	sound := true
+	for i, want := range []int64{seg.size, seg.offsets.size(), seg.times.size()} {
+		got, exists := r.sizes[seg.files()[i].path]
+		sound = sound && exists && (got == want || last && got > want)
+	}
+	if sound {
+		return nil
+	}
+	want, horizon := seg.size, seg.horizon
+	seg.forget()
+	if err := r.trimIndexes(seg); err != nil {
+		return err
+	}
+	next := seg.base
+	flaw, err := r.scan(seg, min(want, r.sizes[seg.data.path]), &next, func(b record.Batch) { seg.note(b, defaultIndexIntervalBytes) })
+	if err != nil {
+		return err
+	}
+	if seg.horizon = horizon; !last || seg.size < want {
+		seg.indexMaxTime()
+	}
+	if seg.size == want && (last || r.sizes[seg.data.path] == want) {
+		if want > 0 {
+			r.store.Logger.Warn("rebuilt the indexes of a segment", "path", seg.data.path)
+		}
+		return nil
+	}
+	kept, err := r.cutAtEnd(seg)
+	r.store.Logger.Error("a segment is damaged, and its records from this offset on are not served", "path", seg.data.path,
+		"offset", next, "bytes", seg.size, "expected.bytes", want, "cause", flaw, "copy", kept)
+	if err != nil || !last || seg.size == want {
+		return err
+	}
+	// The offsets that were lost are not given out again.
+	return r.continueAt(r.end)
+}
+
+// readTail takes in the batches after the checkpoint, up to the first flaw.
+func (r *recovery) readTail(later []kafka.Offset) error {
+	whole, err := r.readOn()
+	for _, base := range later {
+		switch {
+		case err != nil:
+			return err
+		case base <= r.active().base:
+		case whole && base == r.end, base > r.end && base <= r.syncedEnd:
+			if base > r.end {
+				r.reportLoss(base)
+			}
+			if err = r.continueAt(base); err == nil {
+				whole, err = r.readOn()
+			}
+		default:
+			whole, err = false, r.discard(base, "it follows a write that a crash cut short")
+		}
+	}
+	if err != nil || r.end >= r.syncedEnd {
+		return err
+	}
+	r.reportLoss(r.syncedEnd)
+	return r.continueAt(r.syncedEnd)
+}
+
+func (r *recovery) reportLoss(end kafka.Offset) {
+	r.store.Logger.Error("records that were synced are damaged, and are not served", "partition", r.name, "from", r.end, "to", end)
+}
+
+// continueAt makes the segment at base the active one, with whatever it holds.
+func (r *recovery) continueAt(base kafka.Offset) error {
+	if base > r.active().base {
+		r.active().indexMaxTime()
+		r.segments = append(r.segments, r.newSegment(base))
+	}
+	r.end, r.newNames = base, true
+	return r.trimIndexes(r.active())
+}
+
+// readOn takes in the rest of the active segment's file, and reports whether it
+// was all sound. If not, the rest is cut off.
+func (r *recovery) readOn() (whole bool, err error) {
+	seg, now := r.active(), Now()
+	if err := r.trimIndexes(seg); err != nil {
+		return false, err
+	}
+	next := r.end
+	flaw, err := r.scan(seg, r.sizes[seg.data.path], &next, func(b record.Batch) { r.note(seg, b, now, defaultIndexIntervalBytes) })
+	if err != nil || flaw == nil {
+		return true, err
+	}
+	kept, err := r.cutAtEnd(seg)
+	r.store.Logger.Warn("cut off the end of a segment that a crash left incomplete", "partition", r.name,
+		"offset", r.end, "cause", flaw, "copy", kept)
+	return false, err
+}
+
+// scan hands the batches from the segment's known end up to size to take, and
+// returns the flaw that stopped it, if any. Offsets must rise from next.
+func (r *recovery) scan(seg *segment, size int64, next *kafka.Offset, take func(record.Batch)) (flaw, err error) {
+	if seg.size >= size {
+		return nil, nil
+	}
+	c := cursor{file: &seg.data, position: seg.size, end: size}
+	err = seg.data.use(func(vfs.File) error {
+		return c.each(func(b record.Batch) error {
+			// The checksum does not cover a batch's base offset.
+			if b.BaseOffset() < *next || b.LastOffset() < b.BaseOffset() || b.LastOffset()-seg.base > maxSegmentOffsets {
+				return c.damage(fmt.Errorf("offset %d follows %d", b.BaseOffset(), *next-1))
+			}
+			take(b)
+			*next = b.LastOffset() + 1
+			return seg.flushFullIndexes()
+		})
+	})
+	if damage, ok := errors.AsType[*damageError](err); ok {
+		return damage, nil
+	}
+	return nil, err
+}
+
+// trimIndexes makes sure that the segment's files exist, and drops the index
+// entries that are not accounted for.
+func (r *recovery) trimIndexes(seg *segment) error {
+	for _, h := range seg.files() {
+		if _, exists := r.sizes[h.path]; !exists {
+			if err := writeCreating(h, nil, 0); err != nil {
+				return err
+			}
+			r.sizes[h.path], r.newNames = 0, true
+		}
+	}
+	for _, x := range []*index{&seg.offsets, &seg.times} {
+		if size := x.written * x.entryBytes; r.sizes[x.file.path] > size {
+			if err := x.file.use(func(f vfs.File) error { return f.Truncate(size) }); err != nil {
+				return err
+			}
+			r.sizes[x.file.path], x.unsynced = size, true
+		}
+	}
+	return nil
+}
+
+// cutAtEnd drops what the file holds beyond the segment's known end. It keeps a
+// copy, since a torn write cannot be told from damage with certainty.
+func (r *recovery) cutAtEnd(seg *segment) (copyPath string, err error) {
+	if r.sizes[seg.data.path] <= seg.size {
+		return "", nil
+	}
+	if copyPath, err = r.store.copyAside(seg.data.path, seg.size); err != nil {
+		return "", err
+	}
+	r.sizes[seg.data.path], seg.unsynced = seg.size, true
+	return copyPath, seg.data.use(func(f vfs.File) error { return f.Truncate(seg.size) })
+}
+
+// discard removes a segment that is no part of the log, and keeps a copy.
+func (r *recovery) discard(base kafka.Offset, reason string) error {
+	seg := r.newSegment(base)
+	if r.sizes[seg.data.path] > 0 {
+		kept, err := r.store.copyAside(seg.data.path, 0)
+		if err != nil {
+			return err
+		}
+		r.store.Logger.Warn("set aside", "path", seg.data.path, "to", kept, "cause", reason)
+	}
+	for _, h := range seg.files() {
+		delete(r.sizes, h.path)
+	}
+	r.newNames = true
+	return seg.removeFiles(r.store.FS)
+}

@@ -1,0 +1,134 @@
+package log
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/record"
+)
+
+// A compaction writes a new segment under names that end in its edition and this
+// suffix. The manifest then names that edition, which is the moment of the swap:
+// recovery finishes the renames if it does, and removes the files if not.
+const cleanedSuffix = ".cleaned"
+
+func (s *segment) draftPath(h *Handle) string {
+	return fmt.Sprintf("%s.%d%s", h.path, s.edition, cleanedSuffix)
+}
+
+func isDraft(name string) bool { return strings.HasSuffix(name, cleanedSuffix) }
+
+// replace puts one cleaned segment in the place of a group.
+func (c *compaction) replace(ctx context.Context, group []segmentView) (err error) {
+	fsys := c.log.store.FS
+	fresh := c.log.newSegment(group[0].seg.base)
+	fresh.edition = 1 + rand.Int64N(1<<48)
+	swapped := false
+	// The files stay open until they have their final names.
+	for _, h := range fresh.files() {
+		if err := h.createAt(fresh.draftPath(h)); err != nil {
+			return err
+		}
+		defer func() {
+			if !swapped {
+				h.retire()
+				_ = fsys.Remove(fresh.draftPath(h)) // or else the next start does
+			}
+			h.Release()
+		}()
+	}
+	if err := c.write(ctx, fresh, group); err != nil {
+		return err
+	}
+	swapped, err = c.swap(fresh, group)
+	return err
+}
+
+// write fills fresh with what stays of the group, and syncs it.
+func (c *compaction) write(ctx context.Context, fresh *segment, group []segmentView) error {
+	out := make([]byte, 0, scanBufferBytes)
+	flush := func() error {
+		_, err := fresh.data.File().WriteAt(out, fresh.size-int64(len(out)))
+		out = out[:0]
+		return errors.Join(err, fresh.flushFullIndexes(), ctx.Err())
+	}
+	horizon := kafka.NoTimestamp
+	copyBatch := func(b record.Batch) error {
+		kept, hasTombstones, err := c.clean(b)
+		if kept == nil {
+			return errors.Join(err, ctx.Err())
+		}
+		if fresh.size+int64(len(kept)) > maxSegmentBytes {
+			return fmt.Errorf("%s would grow past %d bytes", fresh.data.path, maxSegmentBytes)
+		}
+		if h, ok := kept.DeleteHorizon(); ok && hasTombstones && (horizon == kafka.NoTimestamp || h < horizon) {
+			horizon = h
+		}
+		fresh.note(kept, c.config.IndexIntervalBytes)
+		if out = append(out, kept...); len(out) >= scanBufferBytes {
+			return flush()
+		}
+		return nil
+	}
+	for _, v := range group {
+		if err := v.walk(func(cur *cursor) error { return cur.each(copyBatch) }); err != nil {
+			return err
+		}
+	}
+	fresh.indexMaxTime()
+	fresh.horizon = horizon
+	if err := errors.Join(flush(), fresh.flushIndexes()); err != nil {
+		return err
+	}
+	for _, h := range fresh.takeUnsynced(nil, true) {
+		if err := h.File().Sync(); err != nil {
+			return c.log.store.fail(err)
+		}
+	}
+	return nil
+}
+
+// swap puts fresh into the log, unless the group has left it meanwhile.
+func (c *compaction) swap(fresh *segment, group []segmentView) (swapped bool, err error) {
+	l := c.log
+	var held heldFiles
+	defer held.close()
+	l.slow.Lock()
+	defer l.slow.Unlock()
+	l.mu.Lock()
+	first := slices.Index(l.segments, group[0].seg)
+	if l.usable() != nil || first < 0 {
+		l.mu.Unlock()
+		return false, ErrGone
+	}
+	fresh.startedAt, fresh.appendedAt = group[0].seg.startedAt, group[len(group)-1].seg.appendedAt
+	old := slices.Clone(l.segments[first:][:len(group)])
+	l.segments = slices.Replace(l.segments, first, first+len(group), fresh)
+	l.cleanEnd = max(l.cleanEnd, min(c.end, group[len(group)-1].end))
+	l.newNames = true
+	for _, seg := range old {
+		seg.retire()
+	}
+	l.mu.Unlock()
+
+	if err := l.save(); err != nil {
+		return true, err
+	}
+	held.hold(l.store.FS, old[0])
+	for _, h := range fresh.files() {
+		if err := l.store.FS.Rename(fresh.draftPath(h), h.path); err != nil {
+			return true, l.store.fail(err)
+		}
+	}
+	// Until the renames are durable, recovery depends on the drafts' edition, which
+	// the next save may replace. That save syncs the directory first.
+	l.mu.Lock()
+	l.newNames = true
+	l.mu.Unlock()
+	return true, held.remove(l.store.FS, old[1:])
+}

@@ -1,0 +1,167 @@
+package log
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/vfs"
+)
+
+// The endings of a segment's three files.
+const (
+	dataSuffix    = ".log"
+	offsetsSuffix = ".index"
+	timesSuffix   = ".timeindex"
+)
+
+// The indexes hold positions, and offsets from the base, in 32 bits.
+const (
+	maxSegmentBytes   = math.MaxInt32
+	maxSegmentOffsets = math.MaxInt32
+)
+
+// segment is a run of batches in one file, with an index by offset and one by
+// time. The mutex of its log guards it.
+type segment struct {
+	base     kafka.Offset
+	data     Handle
+	size     int64
+	unsynced bool
+	offsets  index
+	times    index
+
+	firstTime     kafka.Timestamp // the largest of the first batch
+	maxTime       kafka.Timestamp
+	maxTimeOffset kafka.Offset // the last of the first batch that has maxTime
+	// The times of the first and the last append, by our own clock.
+	startedAt, appendedAt kafka.Timestamp
+	// horizon is when the first of the tombstones that compaction has kept may go.
+	horizon kafka.Timestamp
+	// edition is 0 as first written, and names the output of a compaction.
+	edition int64
+}
+
+func segmentPath(dir string, base kafka.Offset, suffix string) string {
+	return filepath.Join(dir, fmt.Sprintf("%020d%s", base, suffix))
+}
+
+// parseSegmentName splits a file's name into a base offset and all that follows.
+func parseSegmentName(name string) (base kafka.Offset, suffix string, ok bool) {
+	digits, _, _ := strings.Cut(name, ".")
+	n, err := strconv.ParseUint(digits, 10, 63)
+	return kafka.Offset(n), name[len(digits):], err == nil && len(digits) == 20
+}
+
+// newSegment describes an empty segment, and touches no file.
+func (l *Log) newSegment(base kafka.Offset) *segment {
+	handle := func(suffix string) Handle {
+		return Handle{cache: l.store.Files, path: segmentPath(l.dir, base, suffix)}
+	}
+	seg := &segment{base: base, data: handle(dataSuffix), horizon: kafka.NoTimestamp}
+	seg.offsets = index{file: handle(offsetsSuffix), entryBytes: offsetEntryBytes}
+	seg.times = index{file: handle(timesSuffix), entryBytes: timeEntryBytes}
+	seg.forget()
+	return seg
+}
+
+// forget makes the segment count as empty, whatever its files hold.
+func (s *segment) forget() {
+	s.size, s.firstTime, s.maxTime, s.maxTimeOffset = 0, kafka.NoTimestamp, kafka.NoTimestamp, s.base
+	s.offsets.reset(0, indexEntry{})
+	s.times.reset(0, indexEntry{key: int64(kafka.NoTimestamp)})
+}
+
+func (s *segment) files() [3]*Handle { return [3]*Handle{&s.data, &s.offsets.file, &s.times.file} }
+
+// createFiles makes the segment's three files, empty.
+func (s *segment) createFiles(fsys vfs.FS) error {
+	for _, h := range s.files() {
+		f, err := fsys.Create(h.path)
+		if err != nil {
+			return errors.Join(err, s.removeFiles(fsys))
+		}
+		closeQuietly(f)
+	}
+	return nil
+}
+
+func (s *segment) removeFiles(fsys vfs.FS) error {
+	for _, h := range s.files() {
+		if err := ignoreMissing(fsys.Remove(h.path)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *segment) retire() {
+	for _, h := range s.files() {
+		h.retire()
+	}
+}
+
+// note takes account of a batch that lies at the segment's end.
+func (s *segment) note(b record.Batch, indexIntervalBytes int64) {
+	if s.size == 0 {
+		s.firstTime = b.MaxTimestamp()
+	}
+	if t := b.MaxTimestamp(); t > s.maxTime {
+		s.maxTime, s.maxTimeOffset = t, b.LastOffset()
+	}
+	if horizon, ok := b.DeleteHorizon(); ok && b.Count() > 0 && (s.horizon == kafka.NoTimestamp || horizon < s.horizon) {
+		s.horizon = horizon
+	}
+	if s.size-s.offsets.last.value > indexIntervalBytes {
+		s.offsets.add(indexEntry{key: int64(b.LastOffset() - s.base), value: s.size})
+		s.indexMaxTime()
+	}
+	s.size += int64(b.Size())
+	s.unsynced = true
+}
+
+// indexMaxTime brings the time index up to date. Kafka's tools expect that of a
+// segment that takes no more appends.
+func (s *segment) indexMaxTime() {
+	if int64(s.maxTime) > s.times.last.key {
+		s.times.add(indexEntry{key: int64(s.maxTime), value: int64(s.maxTimeOffset - s.base)})
+	}
+}
+
+func (s *segment) flushIndexes() error { return errors.Join(s.offsets.flush(), s.times.flush()) }
+
+// flushFullIndexes bounds the index entries that wait in memory.
+func (s *segment) flushFullIndexes() error {
+	if len(s.offsets.pending) < maxPendingEntries {
+		return nil
+	}
+	return s.flushIndexes()
+}
+
+// takeUnsynced appends the files that need a sync, which the caller now owes.
+func (s *segment) takeUnsynced(files []*Handle, indexesToo bool) []*Handle {
+	take := func(h *Handle, unsynced *bool) {
+		if *unsynced {
+			files, *unsynced = append(files, h), false
+		}
+	}
+	take(&s.data, &s.unsynced)
+	if indexesToo {
+		take(&s.offsets.file, &s.offsets.unsynced)
+		take(&s.times.file, &s.times.unsynced)
+	}
+	return files
+}
+
+// age is the time by which retention goes: the newest record's, if any has one.
+func (s *segment) age() kafka.Timestamp {
+	if s.maxTime >= 0 {
+		return s.maxTime
+	}
+	return s.appendedAt
+}

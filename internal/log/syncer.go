@@ -1,0 +1,126 @@
+package log
+
+import "github.com/klamm-io/klamm/internal/kafka"
+
+// round is the appends that one sync covers. Rounds are carried out one after
+// the other, and the next fills while this one waits for the disk.
+type round struct {
+	frame  []byte
+	claims []claim
+}
+
+// claim is one log's part in a round.
+type claim struct {
+	log *Log
+	tag logTag
+	end kafka.Offset
+	// direct means that the segment must be synced, as the journal lacks some of it.
+	direct bool
+}
+
+func newRound() *round { return &round{frame: newFrame(nil)} }
+
+// enqueue takes note of an append, with the log's mutex held. Unless the log's
+// topic caches writes, it has the append made durable.
+func (s *Store) enqueue(l *Log, e journalEntry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.markDirty(l, int64(len(e.batch)))
+	if l.config.WriteCaching {
+		l.cached = true
+		return
+	}
+	r := s.round
+	if l.claim >= len(r.claims) || r.claims[l.claim].log != l {
+		l.claim = len(r.claims)
+		r.claims = append(r.claims, claim{log: l})
+		signal(s.syncWanted)
+	}
+	c := &r.claims[l.claim]
+	c.tag, c.end = e.tag, e.batch.LastOffset()+1
+	// A batch in the journal is of no use if the bytes before it may be lost.
+	c.direct = c.direct || l.cached || len(e.batch) > s.SmallAppendBytes ||
+		len(r.frame)+entryHeaderBytes+len(e.batch) > frameLimit(s.JournalBytes)
+	l.cached = false
+	if !c.direct {
+		r.frame = e.appendTo(r.frame)
+	}
+}
+
+func (s *Store) runSyncer() {
+	r := newRound()
+	for {
+		select {
+		case <-s.syncWanted:
+		case <-s.closing:
+			return
+		}
+		s.mu.Lock()
+		r, s.round = s.round, r
+		s.mu.Unlock()
+		if err := s.syncRound(r); err != nil {
+			return
+		}
+		clear(r.claims)
+		r.frame, r.claims = newFrame(r.frame), r.claims[:0]
+	}
+}
+
+func (s *Store) syncRound(r *round) error {
+	var direct []claim
+	for _, c := range r.claims {
+		if c.direct {
+			direct = append(direct, c)
+		}
+	}
+	switch {
+	case len(direct) == 0:
+		return s.syncJournal(r)
+	case len(direct) == len(r.claims):
+		return inParallel(len(direct), func(i int) error { return direct[i].syncSegments() })
+	}
+	return inParallel(len(direct)+1, func(i int) error {
+		if i == 0 {
+			return s.syncJournal(r)
+		}
+		return direct[i-1].syncSegments()
+	})
+}
+
+func (s *Store) syncJournal(r *round) error {
+	if len(r.claims) == 0 {
+		return nil
+	}
+	for s.journal.used()+int64(frameBytes(len(r.frame))) > s.journal.size {
+		signal(s.checkpointWanted)
+		select {
+		case <-s.checkpointDone:
+		case <-s.failed:
+			return s.Err()
+		case <-s.closing:
+			return errClosed
+		}
+	}
+	if err := s.journal.write(r.frame); err != nil {
+		return s.fail(err)
+	}
+	if s.journal.used() > s.journal.size/2 {
+		signal(s.checkpointWanted)
+	}
+	for _, c := range r.claims {
+		if !c.direct {
+			c.log.markStable(c.tag, c.end)
+		}
+	}
+	return nil
+}
+
+func (c claim) syncSegments() error {
+	c.log.slow.Lock()
+	err := c.log.syncFiles(false)
+	c.log.slow.Unlock()
+	if err == nil {
+		c.log.markStable(c.tag, c.end)
+	}
+	return err
+}

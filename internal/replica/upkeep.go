@@ -1,0 +1,65 @@
+package replica
+
+import (
+	"context"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/log"
+)
+
+// every calls fn after each interval, until ctx ends.
+func every(ctx context.Context, interval time.Duration, fn func()) {
+	timer := time.NewTimer(interval)
+	defer timer.Stop()
+	for {
+		select {
+		case <-timer.C:
+			fn()
+			timer.Reset(interval)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (m *Manager) runRetention(ctx context.Context) {
+	every(ctx, m.opts.Config.RetentionCheckInterval, func() {
+		m.retryOffline()
+		for _, p := range m.partitions() {
+			if ctx.Err() != nil {
+				return
+			}
+			p.log.ExpireProducers(log.Now(), m.opts.Config.ProducerExpiry)
+			if err := p.log.ApplyRetention(log.Now(), p.HighWatermark()); err != nil && p.usable() == nil {
+				m.opts.Logger.Error("cannot apply retention", "partition", p.log.Name(), "cause", err)
+			}
+		}
+	})
+}
+
+// failedCompactionPause keeps a damaged log from being read again and again.
+const failedCompactionPause = 10 * time.Minute
+
+// runCompaction compacts one log at a time, so that one key map is all the memory
+// it takes, and rests when no log needs it.
+func (m *Manager) runCompaction(ctx context.Context) {
+	every(ctx, max(m.opts.Config.CleanerBackoff, time.Millisecond), func() {
+		for busy := true; busy; {
+			busy = false
+			for _, p := range m.partitions() {
+				if ctx.Err() != nil {
+					return
+				}
+				if time.Now().Before(p.compactAfter) {
+					continue
+				}
+				worked, err := p.log.Compact(ctx, log.Now(), p.HighWatermark(), m.opts.Config.CleanerBufferBytes)
+				if err != nil && ctx.Err() == nil && p.usable() == nil {
+					m.opts.Logger.Error("cannot compact", "partition", p.log.Name(), "cause", err)
+					p.compactAfter = time.Now().Add(failedCompactionPause)
+				}
+				busy = busy || worked
+			}
+		}
+	})
+}
