@@ -74,7 +74,7 @@ func (s *shard[M]) load(t *term[M], pause time.Duration) {
 
 	t.machine = s.newMachine()
 	if err := s.log.Replay(t.ctx, t.apply); err != nil {
-		t.fail(fmt.Errorf("load: %w", err))
+		_ = t.fail(fmt.Errorf("load: %w", err)) // waiting requests get it from the term
 		return
 	}
 	end, err := t.run(t.ctx, t.machine.Start)

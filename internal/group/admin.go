@@ -82,7 +82,7 @@ func (g *group) describe(d *kmsg.DescribeGroupsResponseGroup) {
 	}
 	for _, m := range g.inOrder() {
 		dm := kmsg.DescribeGroupsResponseGroupMember{
-			MemberID: m.id, InstanceID: m.instanceID, ClientID: m.Client.ID, ClientHost: m.Host, MemberAssignment: m.assignment,
+			MemberID: m.id, InstanceID: m.instanceID, ClientID: m.client.ID, ClientHost: m.client.Host, MemberAssignment: m.assignment,
 		}
 		if g.state == stable {
 			dm.ProtocolMetadata = m.metadata(g.protocol)

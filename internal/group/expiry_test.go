@@ -84,14 +84,23 @@ func TestLiveGroupLosesOnlyTopicsItNoLongerReads(t *testing.T) {
 }
 
 func TestLiveGroupWithUnknownTopicsLosesNothing(t *testing.T) {
-	script(t, func(f *fixture) {
-		a := f.patient("a")
-		a.kind = "connect"
-		f.stable(a)
-		a.commit("u", 1, nil)
-		f.pass(2 * retention)
-		f.offsetsAre("u-0@1")
-	})
+	for kind, subscription := range map[string]string{
+		"connect":        "\x00\x00\x00\x00\x00\x00",
+		consumerProtocol: "\x00\x00\x00\x00\x00\x01\x00\x09cut",
+	} {
+		script(t, func(f *fixture) {
+			a := f.patient("a")
+			a.version, a.kind = 3, kind
+			req := a.joinRequest()
+			req.Protocols[0].Metadata = []byte(subscription)
+			resp := f.c.Join(f.Context(), Client{}, req)
+			a.id, a.generation = resp.MemberID, resp.Generation
+			f.settle(a)
+			a.commit("u", 1, nil)
+			f.pass(2 * retention)
+			f.offsetsAre("u-0@1")
+		})
+	}
 }
 
 func TestCommitMayBringItsOwnTimeOrRetention(t *testing.T) {

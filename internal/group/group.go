@@ -71,7 +71,7 @@ type member struct {
 	id string
 	// instanceID is set for a static member.
 	instanceID *string
-	Client
+	client     Client
 	// seniority orders the members by their arrival.
 	seniority int
 
@@ -101,7 +101,7 @@ func (m *member) metadata(protocol string) []byte {
 
 // size is the member's share of maxGroupBytes.
 func (m *member) size() int {
-	size := len(m.Client.ID)
+	size := len(m.client.ID)
 	if m.instanceID != nil {
 		size += len(*m.instanceID)
 	}

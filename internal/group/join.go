@@ -61,7 +61,7 @@ func (c *Coordinator) checkJoin(client Client, req *kmsg.JoinGroupRequest) (*joi
 	m := &member{
 		id:               req.MemberID,
 		instanceID:       req.InstanceID,
-		Client:           client,
+		client:           client,
 		sessionTimeout:   time.Duration(req.SessionTimeoutMillis) * time.Millisecond,
 		rebalanceTimeout: time.Duration(req.RebalanceTimeoutMillis) * time.Millisecond,
 	}
@@ -170,7 +170,7 @@ func (g *group) supports(protocolType string, protocols []kmsg.JoinGroupRequestP
 }
 
 func (g *group) newMemberID(m *member) string {
-	prefix := m.Client.ID
+	prefix := m.client.ID
 	if m.instanceID != nil {
 		prefix = *m.instanceID
 	}
@@ -214,8 +214,7 @@ func (g *group) admit(step *coordinator.Step, req *joinRequest, reply *joinReply
 	if len(g.members) == 0 {
 		g.protocolType, g.leader = req.protocolType, m
 	}
-	g.newcomers = g.generation == 0
-	m.isNew = true
+	g.newcomers, m.isNew = true, true
 	g.enroll(m)
 	g.holdJoin(step, m, reply)
 	step.Schedule(&m.session, newMemberTimeout, func(step *coordinator.Step) { g.sessionEnded(step, m) })

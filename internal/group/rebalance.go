@@ -32,8 +32,8 @@ func (g *group) rebalance(step *coordinator.Step, reason string, cause *member) 
 	g.completeJoinIfReady(step)
 }
 
-// gather delays the first generation while members keep arriving, so that a
-// group that starts together rebalances once (KIP-134).
+// gather delays an empty group's next generation while members keep arriving,
+// so that those who start together rebalance once (KIP-134).
 func (g *group) gather(step *coordinator.Step, delay, remaining time.Duration) {
 	g.newcomers = false
 	step.Schedule(&g.phaseTimer, delay, func(step *coordinator.Step) {

@@ -65,6 +65,9 @@ func TestRebalanceWaitsForAnIssuedIDUntilItExpires(t *testing.T) {
 func TestInitialDelayGrowsWithNewcomersUpToTheRebalanceTimeout(t *testing.T) {
 	for newcomers, want := range map[int]time.Duration{0: 3 * time.Second, 1: 6 * time.Second, 29: rebalanceTimeout} {
 		script(t, func(f *fixture) {
+			earlier := f.consumer("earlier")
+			f.stable(earlier)
+			earlier.leave()
 			f.config.InitialRebalanceDelay = 3 * time.Second
 			f.restart()
 			start, a := time.Now(), f.consumer("a").join()

@@ -158,8 +158,8 @@ func (g *group) store(step *coordinator.Step) error {
 		v.Members = append(v.Members, kmsg.GroupMetadataValueMember{
 			MemberID:               m.id,
 			InstanceID:             m.instanceID,
-			ClientID:               m.Client.ID,
-			ClientHost:             m.Host,
+			ClientID:               m.client.ID,
+			ClientHost:             m.client.Host,
 			RebalanceTimeoutMillis: int32(m.rebalanceTimeout.Milliseconds()),
 			SessionTimeoutMillis:   int32(m.sessionTimeout.Milliseconds()),
 			Subscription:           m.metadata(g.protocol),
@@ -188,7 +188,7 @@ func (g *group) restore(step *coordinator.Step) {
 		m := &member{
 			id:               sm.MemberID,
 			instanceID:       sm.InstanceID,
-			Client:           Client{ID: sm.ClientID, Host: sm.ClientHost},
+			client:           Client{ID: sm.ClientID, Host: sm.ClientHost},
 			sessionTimeout:   time.Duration(sm.SessionTimeoutMillis) * time.Millisecond,
 			rebalanceTimeout: time.Duration(sm.RebalanceTimeoutMillis) * time.Millisecond,
 			protocols:        []kmsg.JoinGroupRequestProtocol{{Name: g.protocol, Metadata: sm.Subscription}},

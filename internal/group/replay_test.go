@@ -300,7 +300,7 @@ func (f *fixture) durableState() map[string]string {
 				g.describe(&d)
 				state[id] = fmt.Sprintln(g.state, g.generation, g.protocol, g.leader.id, g.subscribed)
 				for i, m := range g.inOrder() {
-					state[id] += fmt.Sprintf("%s %s %v %s %x %x\n", m.id, text(m.instanceID), m.Client, m.sessionTimeout,
+					state[id] += fmt.Sprintf("%s %s %v %s %x %x\n", m.id, text(m.instanceID), m.client, m.sessionTimeout,
 						d.Members[i].ProtocolMetadata, d.Members[i].MemberAssignment)
 				}
 			} else if g.state == empty && g.generation > 0 {
