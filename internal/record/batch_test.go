@@ -86,8 +86,7 @@ func TestEveryCutAndCoveredBitFailsTheCRC(t *testing.T) {
 			b[at] ^= 0x10
 		}
 	}
-	followed := append(b, "the next batch"...)
-	wantCode(t, followed.CheckCRC(), nil)
+	wantCode(t, append(b, "the next batch"...).CheckCRC(), nil)
 }
 
 func TestEachStopsAtTheCallersError(t *testing.T) {

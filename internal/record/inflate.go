@@ -70,9 +70,13 @@ func newDecoder(codec Codec) decoder {
 }
 
 func (f *inflater) close() {
-	if f.decoder.release() && len(f.window) == windowSize && poolable(f.codec) {
-		inflaters[f.codec].Put(f)
+	if !f.decoder.release() || !poolable(f.codec) {
+		return
 	}
+	if len(f.window) > windowSize {
+		f.window = make([]byte, windowSize)
+	}
+	inflaters[f.codec].Put(f)
 }
 
 // refill returns unread followed by more bytes: at least n in all, unless the

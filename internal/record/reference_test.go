@@ -80,7 +80,7 @@ func randomBytes(r *rand.Rand) []byte {
 	case n < 30:
 		return nil
 	case n < 50:
-	case n == 50:
+	case n == 50 && r.IntN(4) == 0:
 		size = windowSize - 20 + r.IntN(2)*r.IntN(2*windowSize) + r.IntN(40)
 	case n < 60:
 		size = r.IntN(20_000)

@@ -36,7 +36,7 @@ const MaxListedRecords = 1000
 
 // InvalidRecords is the error for a well-formed batch of which some records
 // break the rules. It unwraps to Kafka's error code.
-type InvalidRecords struct {
+type InvalidRecords struct { //nolint:errname // named for the list that callers want from it
 	Records []InvalidRecord
 
 	total int

@@ -34,7 +34,7 @@ func poolable(codec Codec) bool {
 		return true
 	}
 	now := time.Now()
-	return now != now.Round(0) //nolint:staticcheck // Equal would ignore the reading
+	return now != now.Round(0) // Equal would ignore the reading
 }
 
 type zstdDecoder struct {
