@@ -1,0 +1,22 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// deleteGroups removes groups that have no members, with their offsets.
+//
+// v3 adds an error message.
+func (b *Broker) deleteGroups(ctx context.Context, _ *wire.Client, req *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
+	resp := kmsg.NewPtrDeleteGroupsResponse()
+	for id := range withoutRepeats(req.Groups) {
+		err := b.groups.Delete(ctx, id)
+		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafka.Code(err), ErrorMessage: kafka.Message(err)})
+	}
+	return resp
+}

@@ -1,0 +1,32 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// leaveGroup removes members from a group.
+//
+// v3 takes many members, also by instance id, and v5 adds a reason.
+func (b *Broker) leaveGroup(ctx context.Context, _ *wire.Client, req *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
+	leavers := req.Members
+	if req.Version < 3 {
+		leavers = []kmsg.LeaveGroupRequestMember{{MemberID: req.MemberID}}
+	}
+	errs, err := b.groups.Leave(ctx, req.Group, leavers)
+	if err == nil && req.Version < 3 {
+		err = errs[0]
+	}
+	resp := kmsg.NewPtrLeaveGroupResponse()
+	resp.ErrorCode = kafka.Code(err)
+	for i, err := range errs {
+		resp.Members = append(resp.Members, kmsg.LeaveGroupResponseMember{
+			MemberID: leavers[i].MemberID, InstanceID: leavers[i].InstanceID, ErrorCode: kafka.Code(err),
+		})
+	}
+	return resp
+}
