@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/coordinatortest"
+	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/record"
 )
 
@@ -106,4 +107,28 @@ func TestPartitionForAgreesWithJava(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("partitions of %q: got %v, want %v", keys, got, want)
 	}
+}
+
+// slowAppender takes a minute over each batch after the first.
+type slowAppender struct{ *coordinatortest.Log }
+
+func (l slowAppender) Append(batch record.Batch) (kafka.Offset, error) {
+	if len(l.Batches()) > 0 {
+		time.Sleep(time.Minute)
+	}
+	return l.Log.Append(batch)
+}
+
+func TestReloadWaitsForAnAppendInFlight(t *testing.T) {
+	withRuntime(t, func(f *fixture) {
+		f.lead(slowAppender{f.log})
+		f.log.Hold()
+		first, slow := f.put("k", "first"), f.put("k", "slow")
+		f.log.Fail(coordinatortest.Faults{AwaitCommit: kerr.NotEnoughReplicas})
+		first.fails(kerr.CoordinatorNotAvailable)
+		f.log.Fail(coordinatortest.Faults{})
+		f.log.Release()
+		slow.fails(kerr.CoordinatorNotAvailable)
+		f.get("k").gives("slow")
+	})
 }

@@ -99,8 +99,11 @@ func TestOffsetsOfATopicInUseCannotBeDeleted(t *testing.T) {
 		f.stable(worker)
 		f.err(remove("t"), kerr.NonEmptyGroup)
 		worker.leave()
+		f.pass(checkInterval)
 		f.err(remove("t"), nil)
 		f.offsetsAre("")
+		f.pass(checkInterval)
+		f.is("Dead")
 	})
 }
 
