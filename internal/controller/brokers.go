@@ -25,7 +25,7 @@ func (c *Controller) RegisterBroker(ctx context.Context, b metadata.Broker) erro
 func (d *draft) registerBroker(b metadata.Broker) {
 	earlier, _ := d.image.Broker(b.ID)
 	b.Epoch = earlier.Epoch + 1
-	d.emit(metadata.BrokerRegistered{Broker: b})
+	records := []metadata.Record{metadata.BrokerRegistered{Broker: b}}
 	for t := range d.image.Topics() {
 		var changes []metadata.PartitionChange
 		for i, p := range t.Partitions {
@@ -36,9 +36,10 @@ func (d *draft) registerBroker(b metadata.Broker) {
 			}
 		}
 		if len(changes) > 0 {
-			d.emit(metadata.PartitionsSet{Topic: t.ID, Changes: changes})
+			records = append(records, metadata.PartitionsSet{Topic: t.ID, Changes: changes})
 		}
 	}
+	d.emit(records...)
 }
 
 // AllocateProducerIDs hands out a block of ids that nobody has had or will have.

@@ -31,14 +31,14 @@ type draft struct {
 	rng     *rand.Rand
 }
 
-// emit applies the record at once. The rest of the request so sees it, and a
+// emit applies the records at once. The rest of the request so sees them, and a
 // record that could not be replayed never reaches the log.
-func (d *draft) emit(r metadata.Record) {
-	next, err := d.image.Apply(r)
+func (d *draft) emit(records ...metadata.Record) {
+	next, err := d.image.Apply(records...)
 	if err != nil {
 		panic("controller decided on an impossible change: " + err.Error())
 	}
-	d.image, d.records = next, append(d.records, r)
+	d.image, d.records = next, append(d.records, records...)
 }
 
 // change is submit for a request that may be a dry run, whose records are dropped.

@@ -67,6 +67,8 @@ type Partition struct {
 // An image never changes, and shares most of its memory with its successors.
 // Callers must not modify anything that it returns.
 type Image struct {
+	generation generation
+
 	clusterID      string
 	brokers        []Broker // by id
 	brokerConfigs  map[kafka.NodeID]map[string]string

@@ -4,12 +4,11 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strconv"
 	"testing"
-
-	"pgregory.net/rapid"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafka"
@@ -28,7 +27,7 @@ func created(name string, id int) TopicCreated {
 	return TopicCreated{Topic: Topic{Name: name, ID: topicID(id), Partitions: onePartition()}}
 }
 
-func mustApply(t rapid.TB, im *Image, records ...Record) *Image {
+func mustApply(t *testing.T, im *Image, records ...Record) *Image {
 	t.Helper()
 	next, err := im.Apply(records...)
 	if err != nil {
@@ -41,14 +40,14 @@ func mustApply(t rapid.TB, im *Image, records ...Record) *Image {
 type model map[kafka.TopicID]Topic
 
 // change draws a valid record and makes the same change to a copy of the model.
-func (m model) change(t *rapid.T, serial int) (Record, model) {
+func (m model) change(rng *rand.Rand, serial int) (Record, model) {
 	next := maps.Clone(m)
-	name := rapid.StringMatching(`[a-f]{1,2}`).Draw(t, "name")
+	name := fmt.Sprintf("%c%d", 'a'+rng.IntN(6), rng.IntN(6))
 	for id, topic := range m {
 		if topic.Name != name {
 			continue
 		}
-		switch rapid.IntRange(0, 2).Draw(t, "kind") {
+		switch rng.IntN(3) {
 		case 0:
 			delete(next, id)
 			return TopicDeleted{Topic: id}, next
@@ -57,7 +56,7 @@ func (m model) change(t *rapid.T, serial int) (Record, model) {
 			next[id] = topic
 			return TopicConfigsSet{Topic: id, Configs: topic.Configs}, next
 		default:
-			index := rapid.IntRange(0, len(topic.Partitions)).Draw(t, "index")
+			index := rng.IntN(len(topic.Partitions) + 1)
 			p := Partition{Replicas: []kafka.NodeID{1, 2}, ISR: []kafka.NodeID{2}, Leader: 2, LeaderEpoch: kafka.LeaderEpoch(serial)}
 			topic.Partitions = slices.Concat(topic.Partitions[:index], []Partition{p}, topic.Partitions[min(index+1, len(topic.Partitions)):])
 			next[id] = topic
@@ -69,7 +68,8 @@ func (m model) change(t *rapid.T, serial int) (Record, model) {
 	return r, next
 }
 
-func (m model) check(t *rapid.T, im *Image) {
+func (m model) check(t *testing.T, im *Image) {
+	t.Helper()
 	var names []string
 	var partitions, configBytes int
 	for id, want := range m {
@@ -94,18 +94,22 @@ func (m model) check(t *rapid.T, im *Image) {
 }
 
 func TestEveryImageKeepsItsContentsAndKnowsItsChanges(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	for seed := range uint64(200) {
+		rng := rand.New(rand.NewPCG(seed, 0))
 		images, models := []*Image{{}}, []model{{}}
-		for serial := range rapid.IntRange(1, 80).Draw(t, "steps") {
-			r, m := models[serial].change(t, serial+1)
-			images, models = append(images, mustApply(t, images[serial], r)), append(models, m)
-		}
-		for i, im := range images {
-			models[i].check(t, im)
+		for serial := 1; serial < 100; {
+			// Now and then an older image gets a second successor, as in a dry run.
+			parent := max(0, len(images)-1-rng.IntN(10)/8)
+			m, records := models[parent], make([]Record, 1+rng.IntN(8))
+			for i := range records {
+				records[i], m = m.change(rng, serial)
+				serial++
+			}
+			images, models = append(images, mustApply(t, images[parent], records...)), append(models, m)
 		}
 		last, final := images[len(images)-1], models[len(models)-1]
 
-		from := rapid.IntRange(0, len(images)-1).Draw(t, "from")
+		from := rng.IntN(len(images))
 		replayed, othersBegun := maps.Clone(models[from]), false
 		for was, is := range last.ChangedSince(images[from]) {
 			if is == nil {
@@ -124,12 +128,15 @@ func TestEveryImageKeepsItsContentsAndKnowsItsChanges(t *testing.T) {
 			t.Fatalf("the changes lead to %v, want %v", replayed, final)
 		}
 
+		for i, im := range images {
+			models[i].check(t, im)
+		}
 		records, err := Decode(Encode(last.Snapshot()))
 		if err != nil {
 			t.Fatal(err)
 		}
 		final.check(t, mustApply(t, new(Image), records...))
-	})
+	}
 }
 
 func TestChangedSinceNilYieldsAllAndStopsWhenTold(t *testing.T) {

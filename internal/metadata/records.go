@@ -70,6 +70,7 @@ type PartitionChange struct {
 // contradicts the image, which is then left as it was.
 func (im *Image) Apply(records ...Record) (*Image, error) {
 	next := *im
+	next.generation++
 	for _, r := range records {
 		if err := r.apply(&next); err != nil {
 			return nil, fmt.Errorf("metadata record of type %d: %w", r.recordType(), err)
@@ -103,7 +104,7 @@ func (r TopicCreated) apply(im *Image) error {
 		return fmt.Errorf("a topic with the name %q or the id %s exists already", t.Name, t.ID)
 	}
 	im.putTopic(t)
-	im.byMetricName = im.byMetricName.with(metricName(t.Name), t.Name)
+	im.byMetricName = im.byMetricName.with(im.generation, metricName(t.Name), t.Name)
 	im.topicCount++
 	im.partitions += len(t.Partitions)
 	im.configBytes += ConfigBytes(t.Configs)
@@ -136,9 +137,9 @@ func (r TopicDeleted) apply(im *Image) error {
 	if err != nil {
 		return err
 	}
-	im.byName = im.byName.without(t.Name)
-	im.byID = im.byID.without(string(t.ID[:]))
-	im.byMetricName = im.byMetricName.without(metricName(t.Name))
+	im.byName = im.byName.without(im.generation, t.Name)
+	im.byID = im.byID.without(im.generation, string(t.ID[:]))
+	im.byMetricName = im.byMetricName.without(im.generation, metricName(t.Name))
 	im.topicCount--
 	im.partitions -= len(t.Partitions)
 	im.configBytes -= ConfigBytes(t.Configs)
@@ -194,19 +195,19 @@ func (im *Image) copyTopic(id kafka.TopicID) (*Topic, error) {
 }
 
 func (im *Image) putTopic(t *Topic) {
-	im.byName = im.byName.with(t.Name, t)
-	im.byID = im.byID.with(string(t.ID[:]), t)
+	im.byName = im.byName.with(im.generation, t.Name, t)
+	im.byID = im.byID.with(im.generation, string(t.ID[:]), t)
 }
 
 func (im *Image) rememberDeletion(id kafka.TopicID) {
 	if im.deletions >= RememberedDeletions {
 		key := deletionKey(im.deletions - RememberedDeletions)
 		oldest := im.deletedOrder.get(key)
-		im.deleted = im.deleted.without(string(oldest[:]))
-		im.deletedOrder = im.deletedOrder.without(key)
+		im.deleted = im.deleted.without(im.generation, string(oldest[:]))
+		im.deletedOrder = im.deletedOrder.without(im.generation, key)
 	}
-	im.deleted = im.deleted.with(string(id[:]), true)
-	im.deletedOrder = im.deletedOrder.with(deletionKey(im.deletions), id)
+	im.deleted = im.deleted.with(im.generation, string(id[:]), true)
+	im.deletedOrder = im.deletedOrder.with(im.generation, deletionKey(im.deletions), id)
 	im.deletions++
 }
 

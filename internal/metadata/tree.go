@@ -18,17 +18,28 @@ type tree[V comparable] struct {
 	value       V
 	rank        uint64
 	left, right *tree[V]
+	born        generation
 }
+
+// generation numbers the calls of [Image.Apply] that led to an image. Nobody else
+// can see the nodes made in the current one, so it changes them in place, and a
+// snapshot's many records do not copy the same paths over and over. Generation 0
+// changes nothing in place.
+type generation uint64
 
 func (t *tree[V]) outranks(u *tree[V]) bool {
 	return t.rank > u.rank || t.rank == u.rank && t.key < u.key
 }
 
-func (t *tree[V]) withChildren(left, right *tree[V]) *tree[V] {
+func (t *tree[V]) withChildren(now generation, left, right *tree[V]) *tree[V] {
 	if left == t.left && right == t.right {
 		return t
 	}
-	return &tree[V]{key: t.key, value: t.value, rank: t.rank, left: left, right: right}
+	if now == 0 || t.born != now {
+		t = &tree[V]{key: t.key, value: t.value, rank: t.rank, born: now}
+	}
+	t.left, t.right = left, right
+	return t
 }
 
 // get returns the key's value, or the zero value.
@@ -46,11 +57,12 @@ func (t *tree[V]) get(key string) (value V) {
 	return value
 }
 
-func (t *tree[V]) with(key string, value V) *tree[V] {
-	return t.insert(&tree[V]{key: key, value: value, rank: maphash.String(rankSeed, key)})
+func (t *tree[V]) with(now generation, key string, value V) *tree[V] {
+	return t.insert(&tree[V]{key: key, value: value, rank: maphash.String(rankSeed, key), born: now})
 }
 
 func (t *tree[V]) insert(fresh *tree[V]) *tree[V] {
+	now := fresh.born
 	switch {
 	case t == nil:
 		return fresh
@@ -58,53 +70,53 @@ func (t *tree[V]) insert(fresh *tree[V]) *tree[V] {
 		fresh.left, fresh.right = t.left, t.right
 		return fresh
 	case fresh.outranks(t):
-		fresh.left, fresh.right = t.split(fresh.key)
+		fresh.left, fresh.right = t.split(now, fresh.key)
 		return fresh
 	case fresh.key < t.key:
-		return t.withChildren(t.left.insert(fresh), t.right)
+		return t.withChildren(now, t.left.insert(fresh), t.right)
 	default:
-		return t.withChildren(t.left, t.right.insert(fresh))
+		return t.withChildren(now, t.left, t.right.insert(fresh))
 	}
 }
 
-func (t *tree[V]) without(key string) *tree[V] {
+func (t *tree[V]) without(now generation, key string) *tree[V] {
 	switch {
 	case t == nil:
 		return nil
 	case key == t.key:
-		return join(t.left, t.right)
+		return join(now, t.left, t.right)
 	case key < t.key:
-		return t.withChildren(t.left.without(key), t.right)
+		return t.withChildren(now, t.left.without(now, key), t.right)
 	default:
-		return t.withChildren(t.left, t.right.without(key))
+		return t.withChildren(now, t.left, t.right.without(now, key))
 	}
 }
 
 // split parts the tree at a key that it does not hold.
-func (t *tree[V]) split(key string) (below, above *tree[V]) {
+func (t *tree[V]) split(now generation, key string) (below, above *tree[V]) {
 	switch {
 	case t == nil:
 		return nil, nil
 	case key < t.key:
-		below, above = t.left.split(key)
-		return below, t.withChildren(above, t.right)
+		below, above = t.left.split(now, key)
+		return below, t.withChildren(now, above, t.right)
 	default:
-		below, above = t.right.split(key)
-		return t.withChildren(t.left, below), above
+		below, above = t.right.split(now, key)
+		return t.withChildren(now, t.left, below), above
 	}
 }
 
 // join is the inverse of split.
-func join[V comparable](below, above *tree[V]) *tree[V] {
+func join[V comparable](now generation, below, above *tree[V]) *tree[V] {
 	switch {
 	case below == nil:
 		return above
 	case above == nil:
 		return below
 	case below.outranks(above):
-		return below.withChildren(below.left, join(below.right, above))
+		return below.withChildren(now, below.left, join(now, below.right, above))
 	default:
-		return above.withChildren(join(below, above.left), above.right)
+		return above.withChildren(now, join(now, below, above.left), above.right)
 	}
 }
 
@@ -134,10 +146,10 @@ func diff[V comparable](a, b *tree[V], yield func(inA, inB V) bool) bool {
 		return diff(a.left, b.left, yield) && (a.value == b.value || yield(a.value, b.value)) && diff(a.right, b.right, yield)
 	case b == nil || a != nil && a.outranks(b):
 		// Had b this key, it would be b's root too.
-		below, above := b.split(a.key)
+		below, above := b.split(0, a.key)
 		return diff(a.left, below, yield) && yield(a.value, absent) && diff(a.right, above, yield)
 	default:
-		below, above := a.split(b.key)
+		below, above := a.split(0, b.key)
 		return diff(below, b.left, yield) && yield(absent, b.value) && diff(above, b.right, yield)
 	}
 }
