@@ -138,6 +138,8 @@ func cutComment(s string) (string, bool) {
 	return s, false
 }
 
+func startsWithQuote(s string) bool { return strings.IndexAny(s, `"'“‘`) == 0 }
+
 // list returns the entries of a list key, and none if it is not set.
 func (l *loader) list(name string) []string {
 	return value{text: l.set[name].value}.list()
@@ -161,6 +163,9 @@ func (l *loader) validateKeys(n *Node) error {
 			continue
 		}
 		p := l.set[name]
+		if startsWithQuote(p.value) {
+			return p.errorf("the quotes in %s would be part of the value (remove them)", quote(p.value))
+		}
 		if err := k.validate(p.value); err != nil {
 			return p.errorf("%w", err)
 		}

@@ -183,7 +183,7 @@ func checkDir(dir string) error {
 	switch {
 	case strings.ContainsFunc(dir, unicode.IsControl):
 		return fmt.Errorf(`%s has a control character (in a path write / or \\ for a backslash)`, quote(dir))
-	case strings.IndexAny(dir, `"'“‘`) == 0:
+	case startsWithQuote(dir):
 		return fmt.Errorf("%s would have the quotes in its name (remove them)", quote(dir))
 	case dir == "~" || strings.HasPrefix(dir, "~/") || strings.Contains(dir, "${"):
 		return fmt.Errorf("%s is not expanded (write the full path)", quote(dir))
