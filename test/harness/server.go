@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -30,6 +31,7 @@ type Server struct {
 	Name    string   // "klamm" or "kafka"
 	Addr    string   // 127.0.0.1:PORT
 	DataDir string   // the value of log.dirs
+	Args    []string // added to the command line
 	Env     []string // added to the environment, such as KAFKA_HEAP=384m
 
 	// StartTime is how long the latest Start took, from the launch to the
@@ -73,7 +75,7 @@ func NewKafka(ctx context.Context, tools Tools, dir string, settings ...string) 
 // Start launches the server and waits until it answers. The server is killed
 // when ctx ends.
 func (s *Server) Start(ctx context.Context) error {
-	cmd := exec.Command(s.argv[0], s.argv[1:]...)
+	cmd := exec.Command(s.argv[0], slices.Concat(s.argv[1:], s.Args)...)
 	cmd.Env = append(os.Environ(), s.Env...)
 	launched := time.Now()
 	p, err := StartProcess(ctx, cmd)
