@@ -242,8 +242,8 @@ func TestALaterEntryReplacesUncommittedOnes(t *testing.T) {
 	entry := func(after, term uint64, data string) *raftpb.Entry {
 		return &raftpb.Entry{Index: new(last + after), Term: &term, Data: []byte(data)}
 	}
-	entries := append(c.entries, entry(1, term, "kept"), entry(2, term, "lost"), entry(3, term, "lost"), entry(2, term+1, "new"))
-	data, _, err := encodeFile(c.header, c.snapshot, entries, &raftpb.HardState{Term: new(term + 1), Commit: &last})
+	c.entries = append(c.entries, entry(1, term, "kept"), entry(2, term, "lost"), entry(3, term, "lost"), entry(2, term+1, "new"))
+	data, _, err := encodeFile(c.header, c.snapshot, c.entries, &raftpb.HardState{Term: new(term + 1), Commit: &last})
 	check(t, err)
 	if found := recovered(t, withFile(t, data)); !slices.Equal(found, []string{"kept", "new"}) {
 		t.Errorf("found %q", found)
