@@ -1,0 +1,155 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/test/harness"
+)
+
+type contestant string
+
+const (
+	klammDefault contestant = "klamm"
+	klammCaching contestant = "klamm-caching"
+	kafkaDefault contestant = "kafka"
+)
+
+func (c contestant) isKlamm() bool { return c != kafkaDefault }
+
+// A node is a contestant's server.
+type node struct {
+	*harness.Server
+	contestant contestant
+	dir        string
+}
+
+// newNode prepares an empty node and does not start it.
+func (b *bench) newNode(ctx context.Context, c contestant) (*node, error) {
+	dir, err := os.MkdirTemp(b.workDir, string(c)+"-")
+	if err != nil {
+		return nil, err
+	}
+	n := &node{contestant: c, dir: dir}
+	switch c {
+	case kafkaDefault:
+		n.Server, err = harness.NewKafka(ctx, b.tools, dir, b.kafkaSettings...)
+	case klammCaching:
+		n.Server, err = harness.NewKlamm(b.klamm, dir, slices.Concat(b.klammSettings, settings{"write.caching=true"})...)
+	default:
+		n.Server, err = harness.NewKlamm(b.klamm, dir, b.klammSettings...)
+	}
+	return n, err
+}
+
+// finish ends a started node and removes its data. It returns the error of the
+// work done on it, with what the server had to say if it died.
+func (n *node) finish(err error) error {
+	select {
+	case <-n.Exited():
+		if !errors.Is(n.Wait(), context.Canceled) {
+			err = errors.Join(err, fmt.Errorf("%s ended by itself:\n%s", n.contestant, n.Log()))
+		}
+	default:
+		if err == nil && n.contestant.isKlamm() {
+			err = n.Stop() // which writes the profile
+		}
+		n.Kill()
+	}
+	return errors.Join(err, os.RemoveAll(n.dir))
+}
+
+func (n *node) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(n.Addr),
+		kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(20 * time.Millisecond), // a new topic may take a moment to get its leader
+	}, opts...)...)
+}
+
+// A topic is filled with a workload's records, dealt out to its partitions in turn.
+type topic struct {
+	workload
+	node    *node
+	name    string
+	corpus  corpus
+	records int64 // how many have been sent
+
+	logBytesBefore int64
+}
+
+func (b *bench) newTopic(ctx context.Context, n *node, w workload) (*topic, error) {
+	b.topics++
+	t := &topic{workload: w, node: n, name: fmt.Sprintf("bench-%d", b.topics), corpus: b.corpus, logBytesBefore: n.logBytes()}
+	client, err := n.newClient()
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	if _, err := kadm.NewClient(client).CreateTopic(ctx, int32(w.partitions), 1, nil, t.name); err != nil {
+		return nil, fmt.Errorf("creating a topic: %w", err)
+	}
+	return t, nil
+}
+
+// remove deletes the topic and waits until its files are gone, so that their
+// removal falls in nobody's turn.
+func (t *topic) remove(ctx context.Context) error {
+	client, err := t.node.newClient()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if _, err := kadm.NewClient(client).DeleteTopic(ctx, t.name); err != nil {
+		return fmt.Errorf("deleting a topic: %w", err)
+	}
+	const metadataGrowth = 1 << 20
+	for t.node.logBytes() > t.logBytesBefore+metadataGrowth {
+		if err := pause(ctx, 10*time.Millisecond); err != nil {
+			return fmt.Errorf("waiting for a deleted topic's files to go: %w", err)
+		}
+	}
+	return nil
+}
+
+// segments returns the sizes of the node's log segments by path. It skips
+// files that vanish as it looks.
+func (n *node) segments() map[string]int64 {
+	sizes := map[string]int64{}
+	_ = filepath.WalkDir(n.DataDir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && filepath.Ext(path) == ".log" {
+			if info, err := entry.Info(); err == nil {
+				sizes[path] = info.Size()
+			}
+		}
+		return nil
+	})
+	return sizes
+}
+
+func (n *node) logBytes() (total int64) {
+	for _, size := range n.segments() {
+		total += size
+	}
+	return total
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,125 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+type part string
+
+const (
+	partStart      part = "start"
+	partThroughput part = "throughput"
+	partLatency    part = "latency"
+	partScaling    part = "scaling"
+)
+
+type options struct {
+	parts         []part
+	workloads     []workload
+	contestants   []contestant
+	rounds        int
+	scalingRounds int
+	scale         float64
+	maxWarmUp     time.Duration
+	selfCheck     bool
+	cpuProfile    string
+	dir           string
+	klammSettings settings
+	kafkaSettings settings
+}
+
+func (o *options) runs(p part) bool { return slices.Contains(o.parts, p) }
+
+func (o *options) scaled(size int64) int64 { return int64(float64(size) * o.scale) }
+
+func parseOptions(args []string, usage io.Writer) (options, error) {
+	o := options{
+		parts:       []part{partStart, partThroughput, partLatency, partScaling},
+		workloads:   allWorkloads(),
+		contestants: []contestant{klammDefault, klammCaching, kafkaDefault},
+		kafkaSettings: settings{
+			"socket.send.buffer.bytes=-1", "socket.receive.buffer.bytes=-1",
+			// A turn waits until the topic of the one before is off the disk.
+			"log.segment.delete.delay.ms=200", "log.initial.task.delay.ms=0",
+		},
+	}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	listFlag(flags, "parts", &o.parts, "what to measure")
+	listFlag(flags, "workloads", &o.workloads, "the throughput workloads")
+	listFlag(flags, "contestants", &o.contestants, "who takes part; ratios are to the last")
+	flags.IntVar(&o.rounds, "rounds", 5, "turns for each contestant")
+	flags.IntVar(&o.scalingRounds, "scaling-rounds", 21, "turns for each size of partition")
+	flags.Float64Var(&o.scale, "scale", 1, "multiplies every size and count, for a quick trial")
+	flags.DurationVar(&o.maxWarmUp, "max-warm-up", 2*time.Minute, "when to stop waiting for Kafka's costs to settle")
+	flags.BoolVar(&o.selfCheck, "self-check", false, "measure only the throughput of klamm-caching against itself")
+	flags.StringVar(&o.cpuProfile, "cpu-profile", "", "write the first Klamm's CPU profile for throughput and latency to this `file`")
+	flags.StringVar(&o.dir, "dir", os.TempDir(), "where the servers keep their data during the run")
+	flags.Var(&o.klammSettings, "klamm-setting", "a `key=value` for Klamm; may be repeated")
+	flags.Var(&o.kafkaSettings, "kafka-setting", "one more `key=value` for Kafka; may be repeated")
+	if err := flags.Parse(args); err != nil {
+		if errors.Is(err, flag.ErrHelp) {
+			flags.SetOutput(usage)
+			flags.Usage()
+		}
+		return o, err
+	}
+	if o.selfCheck {
+		o.parts, o.contestants = []part{partThroughput}, []contestant{klammCaching, klammCaching}
+	}
+
+	loadsKlamm := (o.runs(partThroughput) || o.runs(partLatency)) && slices.ContainsFunc(o.contestants, contestant.isKlamm)
+	switch {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q (-help lists the flags)", flags.Arg(0))
+	case o.rounds < 1 || o.scalingRounds < 1:
+		return o, errors.New("-rounds and -scaling-rounds must be at least 1")
+	case !(o.scale >= 0.001 && o.scale <= 100):
+		return o, errors.New("-scale must be between 0.001 and 100")
+	case o.cpuProfile != "" && !loadsKlamm:
+		return o, errors.New("-cpu-profile needs a Klamm contestant and the throughput or latency part")
+	}
+	return o, nil
+}
+
+// listFlag defines a flag that chooses, in any order, among the list's present items.
+func listFlag[T any](flags *flag.FlagSet, name string, list *[]T, usage string) {
+	all := *list
+	var names []string
+	for _, item := range all {
+		names = append(names, fmt.Sprint(item))
+	}
+	flags.Func(name, fmt.Sprintf("a `list`: %s (default %s)", usage, strings.Join(names, ",")), func(value string) error {
+		*list = nil
+		for chosen := range strings.SplitSeq(value, ",") {
+			i := slices.Index(names, strings.TrimSpace(chosen))
+			if i < 0 {
+				return fmt.Errorf("%q is none of %s", chosen, strings.Join(names, ", "))
+			}
+			*list = append(*list, all[i])
+		}
+		return nil
+	})
+}
+
+// settings are a server's, each as key=value.
+type settings []string
+
+func (s *settings) String() string { return strings.Join(*s, ", ") }
+
+func (s *settings) Set(setting string) error {
+	if !strings.Contains(setting, "=") {
+		return errors.New("a setting has the form key=value")
+	}
+	*s = append(*s, setting)
+	return nil
+}

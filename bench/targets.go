@@ -1,0 +1,76 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+)
+
+// A target bounds a figure's median.
+type target struct {
+	text     string
+	measured samples
+	met      func(median float64) bool
+}
+
+func below(limit float64) func(float64) bool  { return func(v float64) bool { return v < limit } }
+func atMost(limit float64) func(float64) bool { return func(v float64) bool { return v <= limit } }
+
+func (b *bench) targets() []target {
+	var targets []target
+	caching, kafka := slices.Index(b.contestants, klammCaching), slices.Index(b.contestants, kafkaDefault)
+	for _, w := range b.workloads {
+		for _, side := range []struct{ verb, row string }{{"produce", rowProduceCPU}, {"consume", rowConsumeCPU}} {
+			table, what := b.comparison(w.title), fmt.Sprintf("CPU a GB to %s (%s)", side.verb, w.title)
+			if b.selfCheck {
+				targets = append(targets, target{
+					what + ": Klamm ÷ Klamm is between 0.9 and 1.1", table.ratio(side.row, 0, 1),
+					func(v float64) bool { return v >= 0.9 && v <= 1.1 },
+				})
+			} else {
+				targets = append(targets, target{what + ": Klamm with `write.caching=true` ÷ Kafka is below 1", table.ratio(side.row, caching, kafka), below(1)})
+			}
+		}
+	}
+	if b.selfCheck {
+		return targets
+	}
+
+	footprint, klamm := b.comparison(titleFootprint), slices.Index(b.contestants, klammDefault)
+	scaling := b.report.table(titleScaling)
+	const sizes = " takes at most 1.2 times as long with 5 GB in the partition as with 50 MB"
+	return append(targets,
+		target{"An empty node answers within 200 ms of its start", footprint.at(rowStartTime, klamm), atMost(200)},
+		target{"An empty node idles under 50 MB", footprint.at(rowIdleMemory, klamm), below(50)},
+		target{"An append" + sizes, scaling.ratio(rowAppend, largeLog, smallLog), atMost(1.2)},
+		target{"A fetch by offset" + sizes, scaling.ratio(rowFetch, largeLog, smallLog), atMost(1.2)},
+		target{"A restart after a crash" + sizes, scaling.ratio(rowRestart, largeLog, smallLog), atMost(1.2)},
+	)
+}
+
+func (t target) verdict() string {
+	if len(t.measured) == 0 {
+		return "not measured"
+	}
+	met, verdict := t.met(t.measured.median()), "**missed**"
+	if met {
+		verdict = "met"
+	}
+	if low, high := t.measured.interval(); t.met(low) != met || t.met(high) != met {
+		verdict += ", within the noise"
+	}
+	return verdict
+}
+
+func (b *bench) writeTargets(w io.Writer) {
+	if b.scale != 1 {
+		fmt.Fprintln(w, "\nThe targets are judged only at -scale 1.")
+		return
+	}
+	fmt.Fprint(w, "\n### Targets\n\n| Target | Measured | |\n| --- | --: | --- |\n")
+	for _, t := range b.targets() {
+		fmt.Fprintf(w, "| %s | %s | %s |\n", t.text, t.measured, t.verdict())
+	}
+}
