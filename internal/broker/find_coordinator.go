@@ -64,8 +64,10 @@ func (b *Broker) coordinatorTopic(ctx context.Context, kind int8) (*metadata.Top
 		}
 		return t, nil
 	case transactionCoordinator:
-		// librdkafka retries on any other code until the application's timeout.
-		return nil, kafka.Errorf(kerr.TransactionalIDAuthorizationFailed, "this broker does not serve transactions: leave transactional.id unset")
+		// On this code both librdkafka and the Java client stop and show the message.
+		// The former retries on INVALID_REQUEST, and the latter hides the message of
+		// TRANSACTIONAL_ID_AUTHORIZATION_FAILED.
+		return nil, kafka.Errorf(kerr.ClusterAuthorizationFailed, "this broker does not serve transactions: leave transactional.id unset")
 	case shareCoordinator:
 		return nil, kafka.Errorf(kerr.InvalidRequest, "this broker does not serve share groups")
 	default:

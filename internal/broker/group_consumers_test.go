@@ -55,11 +55,10 @@ func (n *groupNode) connect(opts ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-func (n *groupNode) createTopic() [16]byte {
+func (n *groupNode) createTopic() {
 	n.Helper()
-	created, err := n.admin.CreateTopic(n.ctx, groupTopicPartitions, 1, nil, "t")
+	_, err := n.admin.CreateTopic(n.ctx, groupTopicPartitions, 1, nil, "t")
 	n.must(err)
-	return created.ID
 }
 
 // produceRound writes the value to each partition.

@@ -69,13 +69,17 @@ func (n *groupNode) committed(version int16) kmsg.OffsetFetchResponseTopicPartit
 	return resp.Topics[0].Partitions[0]
 }
 
-// joinAlone makes a stable group of one.
-func (n *groupNode) joinAlone(joinVersion, syncVersion int16) *kmsg.JoinGroupResponse {
-	n.Helper()
-	join := &kmsg.JoinGroupRequest{
+func groupJoinRequest() *kmsg.JoinGroupRequest {
+	return &kmsg.JoinGroupRequest{
 		Group: "g", SessionTimeoutMillis: 60_000, RebalanceTimeoutMillis: 60_000, ProtocolType: "consumer",
 		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: (&kmsg.ConsumerMemberMetadata{Topics: []string{"t"}}).AppendTo(nil)}},
 	}
+}
+
+// joinAlone makes a stable group of one.
+func (n *groupNode) joinAlone(joinVersion, syncVersion int16) *kmsg.JoinGroupResponse {
+	n.Helper()
+	join := groupJoinRequest()
 	joined := n.send(joinVersion, join).(*kmsg.JoinGroupResponse)
 	if joinVersion >= 4 {
 		n.wantCode("first join", joined.ErrorCode, kerr.MemberIDRequired)
@@ -145,6 +149,29 @@ func TestMemberKeepsItsGenerationAcrossANodeRestart(t *testing.T) {
 	n.cluster.Restart()
 	n.awaitCoordinator()
 	n.wantCode("heartbeat", n.heartbeat(4, member), nil)
+}
+
+func TestWaitingJoinIsAnsweredWhenTheNodeStops(t *testing.T) {
+	n := startGroupNode(t)
+	n.awaitCoordinator()
+	member := n.joinAlone(9, 5)
+	conn, err := harness.Dial(n.ctx, n.cluster.Addr())
+	n.must(err)
+	defer conn.Close()
+	replies := make(chan kmsg.Response, 1)
+	go func() {
+		resp, _ := conn.Request(n.ctx, groupJoinRequest()) // nil fails below
+		replies <- resp
+	}()
+	for n.heartbeat(4, member) == 0 {
+		n.Log("the join has not arrived yet")
+	}
+	n.cluster.Restart()
+	resp, ok := (<-replies).(*kmsg.JoinGroupResponse)
+	if !ok {
+		t.Fatal("the connection was closed without a reply")
+	}
+	n.wantCode("join", resp.ErrorCode, kerr.NotCoordinator)
 }
 
 func TestRecreatedTopicHasNoOffsets(t *testing.T) {

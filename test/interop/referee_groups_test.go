@@ -134,8 +134,8 @@ func (m *groupMember) in(generation int32) *groupMember {
 	return m.with(func(m *groupMember) { m.generation = generation })
 }
 
-func (m *groupMember) of(group string) *groupMember {
-	return m.with(func(m *groupMember) { m.group = group })
+func (m *groupMember) withoutGroup() *groupMember {
+	return m.with(func(m *groupMember) { m.group = "" })
 }
 
 func (m *groupMember) join() *kmsg.JoinGroupRequest {
@@ -254,7 +254,7 @@ func (g *groupProbe) everyState(topics ...string) (states []string, members []*g
 func (g *groupProbe) strangers(request func(*groupMember) kmsg.Request) {
 	g.t.Helper()
 	m := g.settle(g.member("strangers").static("i"))
-	g.ask("no group id", request(m.of("")))
+	g.ask("no group id", request(m.withoutGroup()))
 	g.ask("unknown member", request(m.with(func(m *groupMember) { m.id, m.instance = "nobody", nil })))
 	g.ask("unknown instance", request(m.static("other").as("nobody")))
 	g.ask("fenced instance", request(m.as("nobody")))
@@ -285,7 +285,7 @@ func TestRefereeJoinGroup(t *testing.T) {
 		}
 		a := g.member("g")
 		a.protocols = []string{"sticky", "range"}
-		g.ask("no group id", a.of("").as("x").join())
+		g.ask("no group id", a.withoutGroup().as("x").join())
 		g.ask("unknown group", a.as("nobody").join())
 		for _, millis := range []int32{-1, 5999, 1_800_001} {
 			req := a.as("x").join()
@@ -418,8 +418,8 @@ func TestRefereeOffsetCommit(t *testing.T) {
 		g.strangers(func(m *groupMember) kmsg.Request { return m.commit(plain, 5, 0) })
 
 		m := g.member("simple")
-		g.ask("from outside with no group id", m.of("").commit(plain, 1, 0))
-		g.askIn(5, "the group with no id", m.of("").describe())
+		g.ask("from outside with no group id", m.withoutGroup().commit(plain, 1, 0))
+		g.askIn(5, "the group with no id", m.withoutGroup().describe())
 		g.askIn(2, "its deletion", &kmsg.DeleteGroupsRequest{Groups: []string{""}})
 		g.ask("unknown topic", m.commit(g.missingTopic(), 1, 0))
 		g.ask("no partitions", m.commit(plain, 1))
@@ -460,7 +460,7 @@ func TestRefereeOffsetFetch(t *testing.T) {
 		g.ask("unknown partitions", m.offsets(plain, 3, -1))
 		g.ask("unknown topic", m.offsets(g.missingTopic(), 0))
 		g.ask("unknown group", g.member("unknown").offsets(plain, 0))
-		g.ask("no group id", m.of("").offsets(plain, 0))
+		g.ask("no group id", m.withoutGroup().offsets(plain, 0))
 		fetch := m.offsets(plain)
 		fetch.Topics, fetch.Groups[0].Topics = []kmsg.OffsetFetchRequestTopic{}, []kmsg.OffsetFetchRequestGroupTopic{}
 		g.ask("no topics", fetch)
@@ -506,7 +506,7 @@ func TestRefereeOffsetDelete(t *testing.T) {
 			g.ask(states[i], remove(m))
 			g.askIn(8, states[i]+", afterwards", m.offsets(read))
 		}
-		g.ask("no group id", remove(connect.of("")))
+		g.ask("no group id", remove(connect.withoutGroup()))
 	})
 }
 
@@ -600,11 +600,11 @@ func TestRefereeGroupRecords(t *testing.T) {
 // describeGroupRecord leaves out the clock's readings.
 func (g *groupProbe) describeGroupRecord(r *kgo.Record) answer {
 	g.t.Helper()
-	a := answer{"key type": fmt.Sprint(r.Key[:2]), "key length": fmt.Sprint(len(r.Key)), "value length": fmt.Sprint(len(r.Value))}
+	a := answer{"key type": fmt.Sprintf("%x", r.Key[:2]), "key length": fmt.Sprint(len(r.Key)), "value length": fmt.Sprint(len(r.Value))}
 	if r.Value == nil {
 		return a
 	}
-	a["value version"] = fmt.Sprint(r.Value[:2])
+	a["value version"] = fmt.Sprintf("%x", r.Value[:2])
 	if r.Key[1] == 2 {
 		var v kmsg.GroupMetadataValue
 		check(g.t, v.ReadFrom(r.Value))
