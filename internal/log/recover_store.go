@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"strings"
 
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/vfs"
@@ -64,11 +63,11 @@ func (s *Store) restoreLogs() ([]*recovery, error) {
 	if err != nil {
 		return nil, err
 	}
-	present, trashed := map[string]bool{}, map[string]bool{}
+	present := map[string]bool{}
 	for _, e := range entries {
 		present[e.Name] = true
-		if parts := strings.SplitAfter(e.Name, "."); len(parts) == 3 && len(parts[0]) == 33 && strings.HasSuffix(e.Name, trashSuffix) {
-			trashed[parts[0]+parts[1]] = true
+		if tag, ok := parseTrashName(e.Name); ok {
+			s.nextTag.Store(max(s.nextTag.Load(), uint64(tag)))
 			s.trash = append(s.trash, filepath.Join(s.Dir, e.Name))
 		}
 	}
@@ -79,7 +78,7 @@ func (s *Store) restoreLogs() ([]*recovery, error) {
 			return nil, s.manifest.damaged(err)
 		}
 		if !present[l.name.String()] {
-			if trashed[trashPrefix(id)] {
+			if present[l.trashName()] {
 				s.manifest.set(id, nil) // its deletion was cut short
 				continue
 			}

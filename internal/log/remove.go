@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,16 +23,26 @@ const (
 	asideName = "set-aside"
 )
 
-// trashPrefix starts the name of a log's directory once the log is deleted. It
-// leaves out the topic's name, which may already be as long as a name can be.
-func trashPrefix(id kafka.PartitionID) string { return fmt.Sprintf("%x.%d.", id.Topic[:], id.Index) }
+// trashName is that of the log's directory once the log is deleted. It leaves out
+// the topic's name, which may already be as long as a name can be.
+func (l *Log) trashName() string {
+	return fmt.Sprintf("%x.%d.%d%s", l.id.Topic[:], l.id.Index, l.tag, trashSuffix)
+}
+
+// parseTrashName returns the tag in a deleted log's name.
+func parseTrashName(name string) (logTag, bool) {
+	stem, isTrash := strings.CutSuffix(name, trashSuffix)
+	parts := strings.Split(stem, ".")
+	tag, err := strconv.ParseUint(parts[len(parts)-1], 10, 63)
+	return logTag(tag), isTrash && err == nil && len(parts) == 3 && len(parts[0]) == 2*len(kafka.TopicID{})
+}
 
 // Delete removes logs for good. Their names are free when it returns, and their
 // files go soon after.
 func (s *Store) Delete(logs []*Log) error {
 	var trash []string
 	err := s.remove(logs, func(l *Log) error {
-		path := filepath.Join(s.Dir, trashPrefix(l.id)+kafka.RandomID()+trashSuffix)
+		path := filepath.Join(s.Dir, l.trashName())
 		trash = append(trash, path)
 		return s.FS.Rename(l.dir, path)
 	})
