@@ -1,0 +1,162 @@
+package log
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/vfs"
+)
+
+func isSync(op vfs.Op) bool { return op.Kind == vfs.OpSync || op.Kind == vfs.OpSyncDir }
+
+func TestNothingIsStableBeforeItsSync(t *testing.T) {
+	for _, size := range []int{10, 2000} {
+		synctest.Test(t, func(t *testing.T) {
+			f := open(t, vfs.NewMem())
+			l := f.create(spec("t", 1), topicConfig())
+			release := make(chan struct{})
+			f.mem.SetHook(func(op vfs.Op) error {
+				if isSync(op) {
+					<-release
+				}
+				return nil
+			})
+			_, err := l.Append(batchOf(nil, item{value: strings.Repeat("v", size)}), 0, testTime)
+			must(t, err)
+			synctest.Wait()
+			if got := l.Offsets(); got.Stable != 0 || got.End != 1 {
+				t.Errorf("before the sync: %+v", got)
+			}
+			close(release)
+			must(t, awaitStable(l, 1))
+		})
+	}
+}
+
+func TestAppendsToManyLogsShareSyncs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := openTuned(t, vfs.NewMem(), Tuning{})
+		var logs []*Log
+		for i := range 200 {
+			logs = append(logs, f.create(spec(fmt.Sprint("t", i), 1), topicConfig()))
+		}
+		var syncs atomic.Int64
+		f.mem.SetHook(func(op vfs.Op) error {
+			if isSync(op) {
+				syncs.Add(1)
+				time.Sleep(2 * time.Millisecond)
+			}
+			return nil
+		})
+		var writers sync.WaitGroup
+		for _, l := range logs {
+			writers.Go(func() { fill(t, l, 10, 100) })
+		}
+		writers.Wait()
+		if n := syncs.Load(); n > 21 {
+			t.Errorf("10 appends to each of 200 logs took %d syncs", n)
+		}
+	})
+}
+
+func TestCachedWritesNeedNoSyncAndAreSyncedBeforeALaterDurableOne(t *testing.T) {
+	f := open(t, vfs.NewMem())
+	l := f.create(spec("t", 1), topicConfig(func(c *config.Topic) { c.WriteCaching = true }))
+	items := fill(t, l, 5, 10)
+	if lost := open(t, f.mem.Crash(nil)).find("t", topicConfig()); lost.Offsets().End != 0 {
+		t.Errorf("cached writes were synced: %+v", lost.Offsets())
+	}
+	l.Configure(topicConfig())
+	items = append(items, fill(t, l, 1, 10)...)
+	wantItems(t, readAll(t, open(t, f.mem.Crash(nil)).find("t", topicConfig())), items)
+}
+
+func TestCachedWritesReachTheDiskInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := open(t, vfs.NewMem())
+		items := fill(t, f.create(spec("t", 1), topicConfig(func(c *config.Topic) { c.WriteCaching = true })), 5, 10)
+		time.Sleep(checkpointDelay)
+		synctest.Wait()
+		wantItems(t, readAll(t, open(t, f.mem.Crash(nil)).find("t", topicConfig())), items)
+	})
+}
+
+func TestAFailedSyncTakesTheDirectoryOffline(t *testing.T) {
+	for _, size := range []int{10, 2000} {
+		f := open(t, vfs.NewMem())
+		l, other := f.create(spec("t", 1), topicConfig()), f.create(spec("u", 1), topicConfig())
+		items := fill(t, l, 3, size/10)
+		var failed atomic.Bool
+		f.mem.SetHook(func(op vfs.Op) error {
+			if op.Kind == vfs.OpSync && !failed.Swap(true) {
+				return syscall.EIO
+			}
+			return nil
+		})
+		a, err := l.Append(batchOf(nil, item{value: strings.Repeat("v", size)}), 0, testTime)
+		must(t, err)
+		if err := awaitStable(l, a.End); !errors.Is(err, kerr.KafkaStorageError) {
+			t.Errorf("the write whose sync failed: %v", err)
+		}
+		if _, err := other.Append(batchOf(nil, item{value: "v"}), 0, testTime); !errors.Is(err, kerr.KafkaStorageError) {
+			t.Errorf("a write to another log: %v", err)
+		}
+		if f.close() == nil {
+			t.Error("Close reports success")
+		}
+		wantItems(t, readAll(t, open(t, f.mem.Crash(nil)).find("t", topicConfig())), items)
+	}
+}
+
+func TestAFailedWriteStoresNothingAndWritesResume(t *testing.T) {
+	f := open(t, vfs.NewMem())
+	l := f.create(spec("t", 1), topicConfig())
+	items := fill(t, l, 3, 10)
+	f.mem.SetHook(func(op vfs.Op) error {
+		if op.Kind == vfs.OpWrite && strings.HasSuffix(op.Path, dataSuffix) {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	if _, err := l.Append(batchOf(nil, item{value: "refused"}), 0, testTime); !errors.Is(err, kerr.KafkaStorageError) {
+		t.Errorf("on a full disk: %v", err)
+	}
+	f.mem.SetHook(nil)
+	items = append(items, fill(t, l, 3, 10)...)
+	wantItems(t, readAll(t, f.reopen().find("t", topicConfig())), items)
+}
+
+func TestRecoveryReadsOnlyWhatFollowedTheCheckpoint(t *testing.T) {
+	bytesRead := func(batches int) (total int64) {
+		f := open(t, vfs.NewMem())
+		cfg := topicConfig(func(c *config.Topic) { c.SegmentBytes = 1 << 20 })
+		l := f.create(spec("t", 1), cfg)
+		fill(t, l, batches, 1000)
+		must(t, f.checkpoint())
+		fill(t, l, 5, 1000)
+		mem := f.mem.Kill()
+		mem.SetHook(func(op vfs.Op) error {
+			if op.Kind == vfs.OpRead && strings.HasPrefix(op.Path, l.dir) {
+				atomic.AddInt64(&total, int64(op.Bytes))
+			}
+			return nil
+		})
+		if end := int(open(t, mem).find("t", cfg).Offsets().End); end != batches+5 {
+			t.Errorf("the log ends at %d", end)
+		}
+		return atomic.LoadInt64(&total)
+	}
+	if small, large := bytesRead(30), bytesRead(3000); large > small+100 {
+		t.Errorf("recovery reads %d bytes of a small log, and %d of one 100 times its size", small, large)
+	}
+}
