@@ -24,7 +24,7 @@ func TestTopicLifeCycle(t *testing.T) {
 
 func TestRefusedChangeChangesNothing(t *testing.T) {
 	s := newShell(t)
-	s.fails("topics create a --replication-factor 2", "", "INVALID_REPLICATION_FACTOR")
+	s.fails("topics create a --replication-factor 2", "", `klamm: cannot create "a" with 2 replicas`, "INVALID_REPLICATION_FACTOR")
 	s.fails("topics create a --config retension.ms=1", "", "the nearest is retention.ms")
 	s.fails("topics describe a", "", "does not exist")
 

@@ -64,7 +64,7 @@ func parseProperties(path string, data []byte) ([]property, error) {
 	var properties []property
 	for i := 0; i < len(lines); i++ {
 		line := strings.TrimLeftFunc(lines[i], isBlank)
-		if line == "" || line[0] == '#' || line[0] == '!' {
+		if line == "" || line == `\` || line[0] == '#' || line[0] == '!' {
 			continue
 		}
 		place := path + ":" + strconv.Itoa(i+1)
@@ -78,9 +78,6 @@ func parseProperties(path string, data []byte) ([]property, error) {
 			}
 		}
 		joined.WriteString(line)
-		if joined.Len() == 0 {
-			continue
-		}
 
 		rawKey, rawValue := splitProperty(joined.String())
 		name, keyOK := unescape(rawKey)

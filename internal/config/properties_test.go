@@ -19,6 +19,7 @@ func TestJavaSyntax(t *testing.T) {
 		"a=x\\\\\nb=2":               {{"a", `x\`, "f:1"}, {"b", "2", "f:2"}},
 		`a\=\ b=\u00e9\:\q\tz`:       {{"a= b", "é:q\tz", "f:1"}},
 		`a=\ud83d\ude00`:             {{"a", "😀", "f:1"}},
+		"\\\n# x\na=1":               {{"a", "1", "f:3"}},
 		"a=${b}":                     {{"a", "${b}", "f:1"}},
 	} {
 		got, err := parseProperties("f", []byte(content))

@@ -123,6 +123,14 @@ func explained(err error, message string) error {
 	return err
 }
 
+// cannot says what failed, unless the broker's own message already does.
+func cannot(action string, cause error) error {
+	if strings.HasPrefix(cause.Error(), "cannot ") {
+		return cause
+	}
+	return fmt.Errorf("cannot %s: %w", action, cause)
+}
+
 func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -115,8 +116,8 @@ type reader struct {
 	left int64
 	// checked holds the positions at the last check, which tell a stalled partition.
 	checked map[int32]int64
-	// trouble is the last thing that the user was told of.
-	trouble string
+	// troubled is true from a warning until the next check that succeeds.
+	troubled bool
 }
 
 func (r *reader) clientOptions() []kgo.Opt {
@@ -196,7 +197,9 @@ func (r *reader) judge(failures []kgo.FetchError) error {
 		var session *kgo.ErrGroupSession
 		switch {
 		case errors.Is(f.Err, context.DeadlineExceeded), errors.Is(f.Err, context.Canceled):
-		case errors.As(f.Err, &loss), errors.As(f.Err, &session) && canRejoin(f.Err):
+		case errors.As(f.Err, &loss):
+			r.options.Notify(f.Err.Error())
+		case errors.As(f.Err, &session) && canRejoin(f.Err):
 			r.notify(f.Err)
 		case f.Topic == "":
 			return fmt.Errorf("cannot consume %q: %w", r.options.Topic, f.Err)
@@ -213,9 +216,9 @@ func canRejoin(err error) bool {
 }
 
 func (r *reader) notify(err error) {
-	if message := err.Error(); message != r.trouble {
-		r.trouble = message
-		r.options.Notify(message + ": trying again")
+	if !r.troubled {
+		r.troubled = true
+		r.options.Notify(err.Error() + "; trying again")
 	}
 }
 
@@ -227,6 +230,9 @@ func (r *reader) check(ctx context.Context) error {
 	lookCtx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	topic, err := r.cluster.lookUp(lookCtx, r.options.Topic, false)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("no answer from %s within %v", strings.Join(r.cluster.seeds, ", "), connectTimeout)
+	}
 	switch {
 	case err != nil && (IsMissing(err) || r.options.StopAtEnd || ctx.Err() != nil):
 		return err
@@ -237,7 +243,7 @@ func (r *reader) check(ctx context.Context) error {
 	if err := r.commit(ctx); err != nil {
 		r.notify(err)
 	} else {
-		r.trouble = ""
+		r.troubled = false
 	}
 	if r.options.StopAtEnd {
 		return r.skipEmptyTails(ctx, topic)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -113,7 +114,7 @@ func (c *Cluster) CreateTopic(ctx context.Context, t NewTopic) error {
 	}
 	resp, err := c.admin.CreateTopic(ctx, t.Partitions, t.ReplicationFactor, configs, t.Name)
 	if err != nil {
-		return fmt.Errorf("cannot create %q: %w", t.Name, explained(err, resp.ErrMessage))
+		return cannot("create "+strconv.Quote(t.Name), explained(err, resp.ErrMessage))
 	}
 	return nil
 }
@@ -125,7 +126,7 @@ func (c *Cluster) DeleteTopic(ctx context.Context, name string) error {
 		return c.missingTopic(ctx, name)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot delete %q: %w", name, explained(err, resp.ErrMessage))
+		return cannot("delete "+strconv.Quote(name), explained(err, resp.ErrMessage))
 	}
 	return nil
 }
@@ -169,14 +170,14 @@ func (c *Cluster) AlterTopic(ctx context.Context, name string, change TopicChang
 			all, err := step.alter(ctx, configs, name)
 			resp, absent := all.On(name, nil)
 			if err := cmp.Or(err, absent, explained(resp.Err, resp.ErrMessage)); err != nil {
-				return fmt.Errorf("cannot alter %q: %w", name, err)
+				return cannot("alter "+strconv.Quote(name), err)
 			}
 		}
 		if change.Partitions != 0 {
 			all, err := step.grow(ctx, int(change.Partitions), name)
 			resp, absent := all.On(name, nil)
 			if err := cmp.Or(err, absent, explained(resp.Err, resp.ErrMessage)); err != nil {
-				return fmt.Errorf("cannot give %q %d partitions: %w", name, change.Partitions, err)
+				return cannot("add partitions to "+strconv.Quote(name), err)
 			}
 		}
 	}
