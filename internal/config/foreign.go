@@ -161,7 +161,7 @@ func (l *loader) checkForeignKeys(*Node) error {
 		ignored = append(ignored, name)
 	}
 	for _, name := range l.order {
-		if k, own := keys().brokerKeys[name]; own && k.setting.topic.name != "" && k.setting.toTopic == nil {
+		if k, own := keys().brokerKeys[name]; own && k.setting.topic.name != "" && k.setting.toTopic == nil && k.setting.toNode == nil {
 			ignored = append(ignored, name)
 		}
 	}

@@ -21,6 +21,7 @@ func (l *loader) applyListeners(n *Node, advertisedHost string) error {
 	if n.Listeners, err = l.clientListeners(listeners); err != nil {
 		return err
 	}
+	n.InterBrokerListener = n.Listeners[0].Name
 	if n.Advertised, err = l.advertised(n.Listeners); err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func load(file []property, src Source) (*Node, []string, error) {
 			return nil, nil, err
 		}
 	}
-	n := &Node{static: map[string]string{}}
+	n := &Node{IsBroker: true, IsController: true, static: map[string]string{}}
 	steps := []func(*Node) error{
 		l.validateKeys,
 		l.applyKeys,
@@ -163,6 +163,10 @@ func (l *loader) validateKeys(n *Node) error {
 			continue
 		}
 		p := l.set[name]
+		if k.setting.runtime {
+			l.warnf("%s: %s is ignored in a file, as in Kafka (set it on the running broker)", p.place, name)
+			continue
+		}
 		if startsWithQuote(p.value) {
 			return p.errorf("the quotes in %s would be part of the value (remove them)", quote(p.value))
 		}

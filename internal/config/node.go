@@ -38,6 +38,12 @@ func (l Listener) Address() string { return net.JoinHostPort(l.Host, strconv.Ito
 // String gives the form used in a property file.
 func (l Listener) String() string { return l.Name + "://" + l.Address() }
 
+// Voter is one entry of controller.quorum.voters.
+type Voter struct {
+	ID      kafka.NodeID
+	Address string // HOST:PORT
+}
+
 // Node holds the settings that a node starts with. They never change after.
 type Node struct {
 	NodeID kafka.NodeID
@@ -46,7 +52,21 @@ type Node struct {
 	NodeIDSet bool
 	Rack      string
 
-	// Listeners are the addresses that serve clients; there is at least one.
+	// IsBroker and IsController are the node's roles. A lone node has both.
+	IsBroker, IsController bool
+	// Controllers are the addresses at which to look for the controllers, as
+	// HOST:PORT. A lone node has none.
+	Controllers []string
+	// Voters are the members with which the controllers' group begins. There are
+	// none where the settings give only addresses, and on a lone node.
+	Voters []Voter
+	// ControllerListener is where a controller accepts other nodes. A lone node,
+	// and a node that is only a broker, have none.
+	ControllerListener Listener
+	// InterBrokerListener names the listener on which brokers reach each other.
+	InterBrokerListener string
+
+	// Listeners are the addresses that serve clients; a broker has at least one.
 	Listeners []Listener
 	// Advertised holds only what advertised.listeners names, which may be some
 	// of the listeners or none.
@@ -81,6 +101,25 @@ type Node struct {
 	NumPartitions            int32
 	DefaultReplicationFactor int16
 
+	BrokerHeartbeatInterval time.Duration
+	BrokerSessionTimeout    time.Duration
+	ElectionTimeout         time.Duration
+	ControlledShutdown      bool
+	// UncleanElection is this node's own default for unclean.leader.election.enable.
+	UncleanElection              bool
+	AutoLeaderRebalance          bool
+	LeaderImbalanceCheckInterval time.Duration
+
+	AutoBalance              bool
+	AutoBalanceAbsence       time.Duration
+	AutoBalanceThrottleBytes int64 // a second
+
+	ReplicaLagTime               time.Duration
+	ReplicaFetchWait             time.Duration
+	ReplicaFetchMaxBytes         int
+	ReplicaFetchResponseMaxBytes int
+	RackAwareFetch               bool
+
 	Groups Groups
 
 	// static holds the broker keys that the file and the overrides set.
@@ -88,6 +127,9 @@ type Node struct {
 	// minInSyncByTopic is min.insync.replicas.per.topic.
 	minInSyncByTopic map[string]string
 }
+
+// Alone reports whether the node is a whole cluster, with no port for others.
+func (n *Node) Alone() bool { return len(n.Controllers) == 0 }
 
 // Groups holds the settings of the group coordinator.
 type Groups struct {

@@ -45,7 +45,8 @@ func own(name string, r rule, fallback, help string, toNode func(*Node, value)) 
 
 // nodeSettings lists what is set for the node as a whole, when it starts.
 func nodeSettings() []setting {
-	return slices.Concat(identitySettings(), networkSettings(), storageSettings(), groupSettings(), quorumSettings())
+	return slices.Concat(identitySettings(), networkSettings(), storageSettings(), groupSettings(),
+		quorumSettings(), failoverSettings(), replicationSettings())
 }
 
 func identitySettings() []setting {

@@ -26,17 +26,18 @@ const (
 	things unit = iota
 	byteCount
 	millis
+	seconds
 	minutes
 	hours
 )
 
 func (u unit) String() string {
-	return [...]string{"", "bytes", "milliseconds", "minutes", "hours"}[u]
+	return [...]string{"", "bytes", "milliseconds", "seconds", "minutes", "hours"}[u]
 }
 
 // scale is the number of bytes or milliseconds in one u.
 func (u unit) scale() int64 {
-	return [...]int64{1, 1, 1, 60_000, 3_600_000}[u]
+	return [...]int64{1, 1, 1, 1000, 60_000, 3_600_000}[u]
 }
 
 // rule says which texts are values of a key.

@@ -23,6 +23,8 @@ type setting struct {
 	help   string
 	// hidden keeps a key out of descriptions until it is set.
 	hidden bool
+	// runtime marks a setting of the node that only AlterConfigs can set.
+	runtime bool
 
 	// A setting with neither function is read by name, or changes nothing, as
 	// its help then says.
@@ -33,7 +35,7 @@ type setting struct {
 // isDynamic reports whether AlterConfigs may set the broker key name. As in
 // Kafka, log.retention.ms is dynamic and its coarser forms are not.
 func (s *setting) isDynamic(name string) bool {
-	return s.topic.name != "" && s.broker[0].name == name
+	return s.runtime || s.topic.name != "" && s.broker[0].name == name
 }
 
 // brokerKey is a broker key together with its row.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -20,7 +21,7 @@ func shared(topicName, brokerName string, r rule, fallback, help string, toTopic
 
 // topicSettings lists what can be set on a topic, and as a default for all.
 func topicSettings() []setting {
-	return append(effectiveTopicSettings(), toleratedTopicSettings()...)
+	return slices.Concat(effectiveTopicSettings(), replicatedTopicSettings(), toleratedTopicSettings())
 }
 
 func effectiveTopicSettings() []setting {
@@ -132,12 +133,10 @@ func syncEveryWriteIfSet(t *Topic, v value) {
 // and that change nothing here. A value that would have to is refused.
 func toleratedTopicSettings() []setting {
 	const (
-		tiered    = "No effect: it applies only with remote.storage.enable=true."
-		throttled = "No effect: one node has no replication to throttle."
-		level     = "Klamm compresses at the codec's default level. Another level is refused where compression.type names this codec, and has no effect elsewhere."
-		noTiers   = "Klamm has no tiered storage"
+		tiered  = "No effect: it applies only with remote.storage.enable=true."
+		level   = "Klamm compresses at the codec's default level. Another level is refused where compression.type names this codec, and has no effect elsewhere."
+		noTiers = "Klamm has no tiered storage"
 	)
-	replicas := listOf().checkedBy(checkThrottledReplicas)
 	return []setting{
 		shared("compression.gzip.level", "compression.gzip.level", integer(things, 1).upTo(9).orMinusOne(), "-1", level, nil),
 		shared("compression.lz4.level", "compression.lz4.level", integer(things, 1).upTo(17), "9", level, nil),
@@ -149,10 +148,6 @@ func toleratedTopicSettings() []setting {
 			"No effect: reads in progress finish without a delay before a dropped segment's files are removed.", nil),
 		shared("preallocate", "log.preallocate", boolean(), "false",
 			"No effect: a segment's file grows as it is written.", nil),
-		shared("unclean.leader.election.enable", "unclean.leader.election.enable", boolean(), "false",
-			"No effect: one node has no other replica to elect.", nil),
-		{topic: key{"leader.replication.throttled.replicas", replicas, ""}, help: throttled},
-		{topic: key{"follower.replication.throttled.replicas", replicas, ""}, help: throttled},
 		{
 			topic: key{"remote.storage.enable", boolean().checkedBy(onlyFalse(noTiers)), "false"},
 			help:  "Only false is accepted: " + noTiers + ".",

@@ -19,6 +19,8 @@ type Client struct {
 	ID            string // the client id of the request being served
 	Listener      string
 	Local, Remote net.Addr
+	// OnClose, if a handler has set it, is called when the connection ends.
+	OnClose func()
 }
 
 // API is one kind of request and the way to serve it.

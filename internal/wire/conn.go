@@ -72,6 +72,9 @@ func (c *conn) run() {
 	}
 	_ = c.out.flush()
 	_ = c.socket.Close()
+	if c.client.OnClose != nil {
+		c.client.OnClose()
+	}
 	if bad, ok := errors.AsType[badRequest](errors.Join(err, c.out.err)); ok {
 		c.server.opts.Logger.Warn("closed a connection",
 			"client", c.client.Remote, "client.id", c.client.ID, "cause", bad.error)

@@ -72,15 +72,22 @@ func NewServer(apis []API, opts Options) *Server {
 			api.MaxBytes = DefaultMaxBytes
 		}
 		api.MaxBytes = min(api.MaxBytes, opts.MaxRequestBytes)
-		r := &route{API: api}
-		for probe := api.Key.Request(); r.flexibleFrom <= api.MaxVersion; r.flexibleFrom++ {
-			if probe.SetVersion(r.flexibleFrom); probe.IsFlexible() {
-				break
-			}
-		}
-		s.routes[api.Key] = r
+		s.routes[api.Key] = &route{API: api, flexibleFrom: flexibleFrom(api)}
 	}
 	return s
+}
+
+// flexibleFrom returns the first version whose header has tagged fields.
+func flexibleFrom(api API) (version int16) {
+	if api.Key >= FirstPrivateKey {
+		return api.MaxVersion + 1
+	}
+	for probe := api.Key.Request(); version <= api.MaxVersion; version++ {
+		if probe.SetVersion(version); probe.IsFlexible() {
+			break
+		}
+	}
+	return version
 }
 
 // Serve starts to accept connections from ln, which the server now owns.

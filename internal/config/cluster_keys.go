@@ -1,0 +1,98 @@
+package config
+
+import "fmt"
+
+// Kafka's choices for replica.selector.class.
+const (
+	leaderSelector    = "org.apache.kafka.common.replica.LeaderSelector"
+	rackAwareSelector = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+)
+
+const (
+	heartbeatKey   = "broker.heartbeat.interval.ms"
+	sessionKey     = "broker.session.timeout.ms"
+	replicaLagKey  = "replica.lag.time.max.ms"
+	replicaWaitKey = "replica.fetch.wait.max.ms"
+)
+
+func failoverSettings() []setting {
+	return []setting{
+		own(heartbeatKey, integer(millis, 1), "100", "How often a broker tells each controller that it is alive.",
+			func(n *Node, v value) { n.BrokerHeartbeatInterval = v.duration() }),
+		own(sessionKey, integer(millis, 1), "1500",
+			"On a controller: a broker that is silent for this long loses its leaderships. One whose connection closes loses them sooner.",
+			func(n *Node, v value) { n.BrokerSessionTimeout = v.duration() }),
+		own("controller.quorum.election.timeout.ms", integer(millis, 10), "1000",
+			"On a controller: how long the active one may be silent before the others elect another.",
+			func(n *Node, v value) { n.ElectionTimeout = v.duration() }),
+		own("controlled.shutdown.enable", boolean(), "true", "Hand the broker's leaderships to other brokers before it stops.",
+			func(n *Node, v value) { n.ControlledShutdown = v.on }),
+		own("auto.leader.rebalance.enable", boolean(), "true",
+			"On a controller: give each partition back to its first replica once that is in sync.",
+			func(n *Node, v value) { n.AutoLeaderRebalance = v.on }),
+		own("leader.imbalance.check.interval.seconds", long(seconds, 1), "300", "On a controller: how often to do so.",
+			func(n *Node, v value) { n.LeaderImbalanceCheckInterval = v.duration() }),
+		own("auto.balance.enable", boolean(), "false",
+			"On a controller: move replicas onto a broker that joins, and off one that stays away.",
+			func(n *Node, v value) { n.AutoBalance = v.on }),
+		own("auto.balance.broker.absence.ms", long(millis, 1), "900000",
+			"With auto.balance.enable: how long a broker may be away before its replicas are made anew elsewhere.",
+			func(n *Node, v value) { n.AutoBalanceAbsence = v.duration() }),
+		own("auto.balance.throttle.bytes", long(byteCount, 1), "52428800",
+			"With auto.balance.enable: the bytes a second at which each broker sends or receives the replicas being moved.",
+			func(n *Node, v value) { n.AutoBalanceThrottleBytes = v.number }),
+	}
+}
+
+func replicationSettings() []setting {
+	rate := func(side, verb string) setting {
+		return setting{
+			broker:  []key{{side + ".replication.throttled.rate", long(byteCount, 0), never}},
+			help:    fmt.Sprintf("The bytes a second at which a broker %s the replicas in %s.replication.throttled.replicas. It is set on a running broker, not in a file.", verb, side),
+			runtime: true,
+		}
+	}
+	return []setting{
+		own(replicaLagKey, long(millis, 1), "30000", "A follower that has not caught up for this long leaves the in-sync replicas.",
+			func(n *Node, v value) { n.ReplicaLagTime = v.duration() }),
+		own(replicaWaitKey, integer(millis, 0), "500", "How long a follower's fetch waits for new records.",
+			func(n *Node, v value) { n.ReplicaFetchWait = v.duration() }),
+		own("replica.fetch.max.bytes", integer(byteCount, 0), "1048576",
+			"The most that a follower fetches of one partition at a time. A larger batch still gets through.",
+			func(n *Node, v value) { n.ReplicaFetchMaxBytes = v.int() }),
+		own("replica.fetch.response.max.bytes", integer(byteCount, 0), "10485760", "The most that a follower fetches from one leader at a time.",
+			func(n *Node, v value) { n.ReplicaFetchResponseMaxBytes = v.int() }),
+		own("replica.selector.class", text().checkedBy(checkSelector), "",
+			"Set to "+rackAwareSelector+", it sends a consumer that has a client.rack to an in-sync replica in that rack.",
+			func(n *Node, v value) { n.RackAwareFetch = v.text == rackAwareSelector }),
+		rate("leader", "sends"),
+		rate("follower", "fetches"),
+	}
+}
+
+func replicatedTopicSettings() []setting {
+	const unclean = "unclean.leader.election.enable"
+	throttled := func(side string) setting {
+		return setting{
+			topic: key{side + ".replication.throttled.replicas", listOf().checkedBy(checkThrottledReplicas), ""},
+			help:  fmt.Sprintf("The replicas, as PARTITION:BROKER or *, to which %s.replication.throttled.rate applies while they catch up.", side),
+		}
+	}
+	return []setting{
+		{
+			topic:  key{unclean, boolean(), "false"},
+			broker: []key{{unclean, boolean(), "false"}},
+			help:   "When no replica that has every acknowledged record is up, elect one that may lack some. Those records are then lost.",
+			toNode: func(n *Node, v value) { n.UncleanElection = v.on },
+		},
+		throttled("leader"),
+		throttled("follower"),
+	}
+}
+
+func checkSelector(v value) error {
+	if v.text == "" || v.text == leaderSelector || v.text == rackAwareSelector {
+		return nil
+	}
+	return fmt.Errorf("%s cannot be honoured: Klamm cannot load Java classes (write %s, or remove the line)", quote(v.text), rackAwareSelector)
+}
