@@ -61,7 +61,9 @@ func run(ctx context.Context, opts options, out, progress io.Writer) (err error)
 		return err
 	}
 
-	err = b.measure(ctx)
+	if err = b.measure(ctx); err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted") // which is all that the error of a killed server means
+	}
 	b.report.writeTables(out)
 	if err == nil {
 		b.writeTargets(out)
