@@ -42,12 +42,21 @@ func (d *decoder) record(kind recordType) Record {
 		return ClusterNamed{ID: d.string()}
 	case typeBrokerRegistered:
 		return BrokerRegistered{Broker: Broker{
-			ID:        d.nodeID(),
-			Epoch:     BrokerEpoch(d.int()),
-			Rack:      d.string(),
-			DiskIDs:   decodeList(d, 1, d.string),
-			Endpoints: decodeList(d, 3, d.endpoint),
+			ID:          d.nodeID(),
+			Epoch:       BrokerEpoch(d.int()),
+			Rack:        d.string(),
+			DiskIDs:     decodeList(d, 1, d.string),
+			Endpoints:   decodeList(d, 3, d.endpoint),
+			Host:        d.string(),
+			Incarnation: d.string(),
+			Fenced:      d.bool(),
+			Stopping:    d.bool(),
+			Settings:    d.settings(),
 		}}
+	case typeBrokerUnregistered:
+		return BrokerUnregistered{ID: d.nodeID()}
+	case typeBrokerEpochsUsed:
+		return brokerEpochsUsed{last: BrokerEpoch(d.int())}
 	case typeTopicCreated:
 		return TopicCreated{Topic: Topic{
 			ID:         d.topicID(),
@@ -152,7 +161,28 @@ func (d *decoder) configs() map[string]string {
 	return configs
 }
 
-const minPartitionBytes = 5
+func (d *decoder) bool() bool {
+	v := d.uint()
+	if v > 1 {
+		d.fail()
+	}
+	return v == 1
+}
+
+func (d *decoder) settings() Settings {
+	s := Settings{MinISR: int(d.int32())}
+	if n := d.count(2); n > 0 {
+		s.MinISRByTopic = make(map[string]int, n)
+		for range n {
+			topic := d.string()
+			s.MinISRByTopic[topic] = int(d.int32())
+		}
+	}
+	s.UncleanElection, s.AutoLeaderRebalance, s.OffsetsTopicReplicas = d.bool(), d.bool(), int(d.int32())
+	return s
+}
+
+const minPartitionBytes = 8
 
 func (d *decoder) partition() Partition {
 	return Partition{
@@ -161,6 +191,9 @@ func (d *decoder) partition() Partition {
 		Leader:         d.nodeID(),
 		LeaderEpoch:    kafka.LeaderEpoch(d.int32()),
 		PartitionEpoch: d.int32(),
+		ELR:            decodeList(d, 1, d.nodeID),
+		Adding:         decodeList(d, 1, d.nodeID),
+		Removing:       decodeList(d, 1, d.nodeID),
 	}
 }
 

@@ -22,6 +22,8 @@ const (
 	typeBrokerConfigsSet     recordType = 7
 	typeProducerIDsAllocated recordType = 8
 	typeDeletionsRemembered  recordType = 9
+	typeBrokerUnregistered   recordType = 10
+	typeBrokerEpochsUsed     recordType = 11
 )
 
 // recordVersion is stored with each record, so that types can move on singly.
@@ -36,6 +38,8 @@ func (TopicConfigsSet) recordType() recordType      { return typeTopicConfigsSet
 func (BrokerConfigsSet) recordType() recordType     { return typeBrokerConfigsSet }
 func (ProducerIDsAllocated) recordType() recordType { return typeProducerIDsAllocated }
 func (deletionsRemembered) recordType() recordType  { return typeDeletionsRemembered }
+func (BrokerUnregistered) recordType() recordType   { return typeBrokerUnregistered }
+func (brokerEpochsUsed) recordType() recordType     { return typeBrokerEpochsUsed }
 
 // Encode returns the stored form of the records. Equal records give equal bytes.
 func Encode(records []Record) []byte {
@@ -63,7 +67,16 @@ func (r BrokerRegistered) encode(e *encoder) {
 		e.string(at.Host)
 		e.int(int64(at.Port))
 	})
+	e.string(r.Broker.Host)
+	e.string(r.Broker.Incarnation)
+	e.bool(r.Broker.Fenced)
+	e.bool(r.Broker.Stopping)
+	e.settings(r.Broker.Settings)
 }
+
+func (r BrokerUnregistered) encode(e *encoder) { e.nodeID(r.ID) }
+
+func (r brokerEpochsUsed) encode(e *encoder) { e.int(int64(r.last)) }
 
 func (r TopicCreated) encode(e *encoder) {
 	e.topicID(r.Topic.ID)
@@ -109,6 +122,25 @@ func (e *encoder) string(s string) {
 	e.buf = append(e.buf, s...)
 }
 
+func (e *encoder) bool(v bool) {
+	if v {
+		e.uint(1)
+	} else {
+		e.uint(0)
+	}
+}
+
+func (e *encoder) settings(s Settings) {
+	e.int(int64(s.MinISR))
+	encodeList(e, slices.Sorted(maps.Keys(s.MinISRByTopic)), func(topic string) {
+		e.string(topic)
+		e.int(int64(s.MinISRByTopic[topic]))
+	})
+	e.bool(s.UncleanElection)
+	e.bool(s.AutoLeaderRebalance)
+	e.int(int64(s.OffsetsTopicReplicas))
+}
+
 func (e *encoder) configs(configs map[string]string) {
 	encodeList(e, slices.Sorted(maps.Keys(configs)), func(key string) {
 		e.string(key)
@@ -122,6 +154,9 @@ func (e *encoder) partition(p Partition) {
 	e.nodeID(p.Leader)
 	e.int(int64(p.LeaderEpoch))
 	e.int(int64(p.PartitionEpoch))
+	encodeList(e, p.ELR, e.nodeID)
+	encodeList(e, p.Adding, e.nodeID)
+	encodeList(e, p.Removing, e.nodeID)
 }
 
 func encodeList[T any](e *encoder, items []T, each func(T)) {

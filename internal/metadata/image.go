@@ -15,52 +15,6 @@ import (
 // RememberedDeletions is how many deleted topics' ids an image keeps.
 const RememberedDeletions = 10_000
 
-// BrokerEpoch counts a broker's registrations, from 1.
-type BrokerEpoch int64
-
-// Broker is a broker as it last registered.
-type Broker struct {
-	ID        kafka.NodeID
-	Epoch     BrokerEpoch // set by the controller
-	Rack      string      // empty for none
-	DiskIDs   []string    // one a data directory
-	Endpoints []Endpoint
-}
-
-// Endpoint is where a broker's listener can be reached.
-type Endpoint struct {
-	Listener string
-	Host     string // empty if the listener is on all interfaces
-	Port     int32
-}
-
-// Endpoint returns the broker's address on the named listener.
-func (b Broker) Endpoint(listener string) (Endpoint, bool) {
-	for _, e := range b.Endpoints {
-		if e.Listener == listener {
-			return e, true
-		}
-	}
-	return Endpoint{}, false
-}
-
-// Topic is one life of a topic.
-type Topic struct {
-	Name       string
-	ID         kafka.TopicID
-	Partitions []Partition
-	Configs    map[string]string // only what was set on the topic itself
-}
-
-// Partition says who holds a partition and who leads it.
-type Partition struct {
-	Replicas       []kafka.NodeID
-	ISR            []kafka.NodeID
-	Leader         kafka.NodeID
-	LeaderEpoch    kafka.LeaderEpoch
-	PartitionEpoch int32 // rises with every change to the partition
-}
-
 // Image is the cluster's metadata at one point of the log. The zero value is
 // the image of an empty log.
 //
@@ -70,7 +24,8 @@ type Image struct {
 	generation generation
 
 	clusterID      string
-	brokers        []Broker // by id
+	brokers        []Broker    // by id
+	brokerEpoch    BrokerEpoch // the highest ever given
 	brokerConfigs  map[kafka.NodeID]map[string]string
 	configBytes    int
 	nextProducerID kafka.ProducerID
@@ -99,6 +54,9 @@ func (im *Image) Broker(id kafka.NodeID) (Broker, bool) {
 	}
 	return Broker{}, false
 }
+
+// LastBrokerEpoch returns the highest epoch that any broker has had.
+func (im *Image) LastBrokerEpoch() BrokerEpoch { return im.brokerEpoch }
 
 func (im *Image) findBroker(id kafka.NodeID) (int, bool) {
 	return slices.BinarySearchFunc(im.brokers, id, func(b Broker, id kafka.NodeID) int { return cmp.Compare(b.ID, id) })

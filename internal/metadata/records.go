@@ -24,8 +24,11 @@ type (
 	// ClusterNamed gives the cluster its id, once.
 	ClusterNamed struct{ ID string }
 
-	// BrokerRegistered adds a broker, or replaces its earlier registration.
+	// BrokerRegistered adds a broker, or replaces all that was known of it.
 	BrokerRegistered struct{ Broker Broker }
+
+	// BrokerUnregistered removes a broker.
+	BrokerUnregistered struct{ ID kafka.NodeID }
 
 	// TopicCreated adds a topic.
 	TopicCreated struct{ Topic Topic }
@@ -58,6 +61,10 @@ type (
 
 	// deletionsRemembered carries deleted topics' ids in a snapshot, oldest first.
 	deletionsRemembered struct{ topics []kafka.TopicID }
+
+	// brokerEpochsUsed keeps, in a snapshot, the epochs of removed brokers from
+	// being given again.
+	brokerEpochsUsed struct{ last BrokerEpoch }
 )
 
 // PartitionChange is the new state of one partition.
@@ -95,6 +102,21 @@ func (r BrokerRegistered) apply(im *Image) error {
 	} else {
 		im.brokers = slices.Insert(im.brokers, i, r.Broker)
 	}
+	im.brokerEpoch = max(im.brokerEpoch, r.Broker.Epoch)
+	return nil
+}
+
+func (r BrokerUnregistered) apply(im *Image) error {
+	i, found := im.findBroker(r.ID)
+	if !found {
+		return fmt.Errorf("no broker has the id %d", r.ID)
+	}
+	im.brokers = slices.Delete(slices.Clone(im.brokers), i, i+1)
+	return nil
+}
+
+func (r brokerEpochsUsed) apply(im *Image) error {
+	im.brokerEpoch = max(im.brokerEpoch, r.last)
 	return nil
 }
 
@@ -216,8 +238,8 @@ func deletionKey(n uint64) string { return string(binary.BigEndian.AppendUint64(
 
 // Snapshot returns records that build this image from the empty one.
 func (im *Image) Snapshot() []Record {
-	records := make([]Record, 0, im.topicCount+len(im.brokers)+len(im.brokerConfigs)+3)
-	records = append(records, ClusterNamed{ID: im.clusterID}, ProducerIDsAllocated{Next: im.nextProducerID})
+	records := make([]Record, 0, im.topicCount+len(im.brokers)+len(im.brokerConfigs)+4)
+	records = append(records, ClusterNamed{ID: im.clusterID}, ProducerIDsAllocated{Next: im.nextProducerID}, brokerEpochsUsed{last: im.brokerEpoch})
 	for _, b := range im.brokers {
 		records = append(records, BrokerRegistered{Broker: b})
 	}

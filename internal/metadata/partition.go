@@ -1,0 +1,116 @@
+package metadata
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+)
+
+// Topic is one life of a topic.
+type Topic struct {
+	Name       string
+	ID         kafka.TopicID
+	Partitions []Partition
+	Configs    map[string]string // only what was set on the topic itself
+}
+
+// Partition says who holds a partition and who leads it.
+type Partition struct {
+	// Replicas has the preferred leader first. During a reassignment it is the
+	// target, followed by Removing.
+	Replicas []kafka.NodeID
+	// ISR is empty exactly when there is no leader.
+	ISR []kafka.NodeID
+	// ELR lists the replicas outside the ISR that still have every committed
+	// record, because nothing has been committed since they left it.
+	ELR []kafka.NodeID
+	// Adding are the replicas that cancelling the reassignment would drop, and
+	// Removing those that its end will drop. A replica brought in by one
+	// reassignment and not wanted by the one that replaced it is in both.
+	Adding, Removing []kafka.NodeID
+	Leader           kafka.NodeID      // kafka.NoNode for none
+	LeaderEpoch      kafka.LeaderEpoch // rises with every change of Leader
+	PartitionEpoch   int32             // rises with every change to the partition
+}
+
+// Reassigning reports whether the partition is on its way to other brokers.
+func (p Partition) Reassigning() bool { return len(p.Adding)+len(p.Removing) > 0 }
+
+// Target returns the replicas that the partition has once it is not reassigning.
+func (p Partition) Target() []kafka.NodeID {
+	return slices.Clip(p.Replicas[:len(p.Replicas)-len(p.Removing)])
+}
+
+// ISRChange is a leader's proposal for the ISR, made on the state with these epochs.
+type ISRChange struct {
+	Partition      kafka.PartitionID
+	LeaderEpoch    kafka.LeaderEpoch
+	PartitionEpoch int32
+	ISR            []Member // a member's epoch matters only if it is being added
+}
+
+// LogEnd says how much a replica holds of a partition that has no leader.
+type LogEnd struct {
+	Partition   kafka.PartitionID
+	LeaderEpoch kafka.LeaderEpoch // of the leaderless state in which it was read
+	LastEpoch   kafka.LeaderEpoch // of the last batch
+	End         kafka.Offset
+}
+
+const (
+	minISRKey          = "min.insync.replicas"
+	uncleanElectionKey = "unclean.leader.election.enable"
+)
+
+// MinISR returns how many in-sync replicas the partition needs to commit records.
+// The ELR is safe only because the controller and the leader both go by this.
+//
+// Brokers' settings count as the leader has them, or else the preferred leader.
+func (im *Image) MinISR(t *Topic, p Partition) int {
+	id := p.Leader
+	if id == kafka.NoNode {
+		id = p.Replicas[0]
+	}
+	return max(1, min(im.configuredMinISR(t, id), len(p.Replicas)-len(p.Adding)))
+}
+
+// configuredMinISR ranks the sources as DescribeConfigs does.
+func (im *Image) configuredMinISR(t *Topic, id kafka.NodeID) int {
+	if n, ok := readCount(t.Configs, minISRKey); ok {
+		return n
+	}
+	b, _ := im.Broker(id)
+	if n, ok := b.Settings.MinISRByTopic[t.Name]; ok {
+		return n
+	}
+	if n, ok := readCount(im.brokerConfigs[id], minISRKey); ok {
+		return n
+	}
+	if n, ok := readCount(im.brokerConfigs[kafka.NoNode], minISRKey); ok {
+		return n
+	}
+	return b.Settings.MinISR
+}
+
+func readCount(configs map[string]string, key string) (int, bool) {
+	raw, ok := configs[key]
+	if !ok {
+		return 0, false
+	}
+	n, err := strconv.Atoi(strings.TrimSpace(raw))
+	return n, err == nil
+}
+
+// UncleanElection reports whether the broker may be made a leader in the topic
+// even if that loses committed records.
+func (im *Image) UncleanElection(t *Topic, id kafka.NodeID) bool {
+	for _, configs := range [...]map[string]string{t.Configs, im.brokerConfigs[id], im.brokerConfigs[kafka.NoNode]} {
+		if raw, ok := configs[uncleanElectionKey]; ok {
+			return strings.EqualFold(strings.TrimSpace(raw), "true")
+		}
+	}
+	b, _ := im.Broker(id)
+	return b.Settings.UncleanElection
+}
