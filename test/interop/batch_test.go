@@ -177,3 +177,5 @@ func describeTime(ms int64) string {
 		return fmt.Sprint(ms)
 	}
 }
+
+func atTime(msAfterBase int64) time.Time { return time.UnixMilli(baseTime + msAfterBase) }

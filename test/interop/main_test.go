@@ -12,8 +12,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
+	_ "github.com/klamm-io/klamm/internal/cli" // so that a change to the server voids a cached result
 	"github.com/klamm-io/klamm/test/harness"
 )
 
@@ -76,11 +78,30 @@ func runWithServers(m *testing.M) (err error) {
 	if subject, err = startKlamm(ctx, dir); err != nil {
 		return err
 	}
-	if m.Run() != 0 {
-		log := subject.Log()
-		fmt.Fprintf(os.Stderr, "The end of Klamm's log:\n%s", log[max(0, len(log)-4096):])
+	m.Run()
+	return errors.Join(subject.Stop(), loggedErrors())
+}
+
+// restartKlamm ends the server under test with end and starts it again. It
+// leaves Kafka running, which may not be ours to stop.
+func restartKlamm(t *testing.T, end func() error) {
+	t.Helper()
+	if subject != referee {
+		check(t, errors.Join(end(), loggedErrors(), subject.Start(context.Background())))
 	}
-	return subject.Stop()
+}
+
+func kill() error {
+	subject.Kill()
+	return nil
+}
+
+// loggedErrors wants none: nothing that a client sends is an error of the server's.
+func loggedErrors() error {
+	if logged := regexp.MustCompile(`.*level=ERROR.*\n`).FindAllString(subject.Log(), 20); logged != nil {
+		return fmt.Errorf("the server logged errors:\n%s", strings.Join(logged, ""))
+	}
+	return nil
 }
 
 func startKlamm(ctx context.Context, dir string) (*harness.Server, error) {

@@ -42,6 +42,8 @@ func TestRefereeProduce(t *testing.T) {
 			req.Acks = acks.value
 			p.ask("acks "+acks.name, req)
 		}
+		// Klamm shows consumers an acks=1 write once it is synced, which this one waits for.
+		p.produce("acks all", plain, newBatch(1))
 		p.readBack("stored", plain, 0)
 
 		p.ask("unknown topic", produceRequest(p.missingTopic(), 0, one))

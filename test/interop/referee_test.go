@@ -35,11 +35,12 @@ func compare(t *testing.T, api kmsg.Key, script func(*probe)) {
 	}
 
 	var transcript, faults findings
-	excuses := differencesOf(t)
+	excuses, played := differencesOf(t), 0
 	for version := first; version <= last && !t.Failed(); version++ {
 		t.Run(fmt.Sprint("v", version), func(t *testing.T) {
 			want, got := play(t, referee, version, script), play(t, subject, version, script)
 			sameList(t, "questions", got.questions, want.questions)
+			played++
 			for _, question := range want.questions {
 				transcript.add(question+": "+want.answers[question].String(), version)
 				if parts := mismatches(question, got.answers[question], want.answers[question], excuses); len(parts) > 0 {
@@ -55,8 +56,8 @@ func compare(t *testing.T, api kmsg.Key, script func(*probe)) {
 		t.Errorf("answers that differ from Kafka's:\n%s", &faults)
 	}
 	for _, excuse := range excuses {
-		if !excuse.used && subject != referee {
-			t.Errorf("this listed difference is gone: %q, %q", excuse.question, excuse.field)
+		if !excuse.used && played > int(last-first) && subject != referee {
+			t.Errorf("this listed difference is gone: %s", excuse.reason)
 		}
 	}
 }
@@ -80,7 +81,7 @@ func mismatches(question string, got, want answer, excuses []*excuse) []string {
 		if got[field] == want[field] {
 			continue
 		}
-		if slices.ContainsFunc(excuses, func(e *excuse) bool { return e.covers(question, field, got[field]) }) {
+		if slices.ContainsFunc(excuses, func(e *excuse) bool { return e.covers(question, field, got) }) {
 			continue
 		}
 		parts = append(parts, fmt.Sprintf("%s is %q, Kafka's %q", field, got[field], want[field]))
