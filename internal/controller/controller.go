@@ -10,208 +10,153 @@ import (
 	"math/rand/v2"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
 	"github.com/klamm-io/klamm/internal/vfs"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// Requests that wait together share one log entry, and so one wait for the disk,
-// until the entry has this many requests or bytes.
-const (
-	maxEntryRequests = 256
-	maxEntryBytes    = 1 << 20
-)
+// Index is a place in the metadata log. It means the same on every voter.
+type Index = quorum.Index
 
-// Options is what a controller needs. Every field is required.
+// Options is what a controller needs.
 type Options struct {
 	FS vfs.FS
 	// Dir is made if it is missing. The caller keeps other processes out of it.
 	Dir    string
 	NodeID kafka.NodeID
-	// ClusterID is given to a new log. A log of another cluster is refused.
+	// ClusterID is that of the node's data directories, or empty if they have none.
+	// It is given to a new cluster. Another cluster, or its log, is refused.
 	ClusterID string
-	// Config supplies the defaults for topics.
+	// Group says how to reach the other controllers. It is zero for a lone node.
+	Group  quorum.Group
 	Config *config.Node
 	Logger *slog.Logger
 }
 
-// Controller owns the metadata log. It is safe for concurrent use.
+// Controller is one member of the metadata quorum. It is safe for concurrent use.
 //
-// A method that returns an error of its own, as opposed to one in its results,
-// leaves it open whether the change was made.
+// Only the active controller decides. The others answer NOT_CONTROLLER. A method
+// that returns an error of its own, as opposed to one in its results, leaves it
+// open whether the change was made.
+//
+// Three goroutines share the work, so that none holds up the one before it: the
+// quorum's runs Raft, one decides, and one calls the subscribers.
 type Controller struct {
-	cfg    *config.Node
-	logger *slog.Logger
+	decisions
+	logger    *slog.Logger
+	log       *quorum.Node
+	state     *state
+	publisher *publisher
 
-	// These belong to the goroutine in run.
-	log *quorum.Node
-	rng *rand.Rand
-
-	state    state
 	requests chan *request
+	woken    chan struct{}
 	stop     chan struct{}
-	stopped  chan struct{}
-	failed   chan struct{}
-	err      error // set before failed closes
+	stopped  chan struct{} // closed when the deciding goroutine has ended
 	close    func() error
 }
 
-type request struct {
-	decide func(*draft)
-	done   chan error
-}
-
-// Open recovers the metadata log, or starts a new one.
+// Open recovers the metadata log, or starts a new one. A sole voter is active
+// when it returns. Any other goes on to find its group, with an empty or an
+// earlier image meanwhile.
 func Open(opts Options) (*Controller, error) {
-	var seed [32]byte
-	_, _ = cryptorand.Read(seed[:]) // documented never to fail
 	c := &Controller{
-		cfg:      opts.Config,
 		logger:   opts.Logger,
-		rng:      rand.New(rand.NewChaCha8(seed)),
-		state:    state{clusterID: opts.ClusterID},
+		state:    newState(),
 		requests: make(chan *request),
+		woken:    make(chan struct{}, 1),
 		stop:     make(chan struct{}),
 		stopped:  make(chan struct{}),
-		failed:   make(chan struct{}),
 	}
+	var seed [32]byte
+	_, _ = cryptorand.Read(seed[:]) // documented never to fail
+	c.initDecisions(opts, rand.New(rand.NewChaCha8(seed)))
+
 	var err error
-	c.log, err = quorum.Open(quorum.Options{FS: opts.FS, Dir: opts.Dir, NodeID: opts.NodeID, Logger: opts.Logger}, &c.state)
+	c.log, err = quorum.Open(quorum.Options{
+		FS: opts.FS, Dir: opts.Dir, NodeID: opts.NodeID, ClusterID: opts.ClusterID, Group: opts.Group, Logger: opts.Logger,
+	}, c.state)
 	if err != nil {
 		return nil, err
 	}
-	if c.Image().ClusterID() == "" {
-		if err := c.log.Commit(metadata.Encode([]metadata.Record{metadata.ClusterNamed{ID: opts.ClusterID}})); err != nil {
+	if status, _ := c.log.Status(); status.Active {
+		if err := c.nameCluster(status); err != nil {
 			return nil, errors.Join(err, c.log.Close())
 		}
 	}
+	c.publisher = startPublisher(c.state)
 	c.close = sync.OnceValue(func() error {
 		close(c.stop)
 		<-c.stopped
+		defer c.publisher.close()
 		return c.log.Close()
 	})
 	go c.run()
 	return c, nil
 }
 
-// Image returns the committed metadata. It includes every change whose request
-// has been answered.
-func (c *Controller) Image() *metadata.Image { return c.state.image.Load() }
+// APIs returns what the controller listener must serve for the quorum.
+func (c *Controller) APIs() []wire.API { return c.log.APIs() }
 
-// Subscribe calls fn with nil and the current image, and from then on for each
-// commit, in order: before Image returns the new image, and before the request
-// that caused it is answered. Calls come from the controller's goroutine, so fn
-// holds up all changes while it runs, and must not ask for one.
-//
-// A controller that has stopped never calls fn.
-func (c *Controller) Subscribe(fn func(prev, next *metadata.Image)) {
-	_, _ = submit(context.Background(), c, func(*draft) struct{} {
-		fn(nil, c.Image())
-		c.state.subscribers = append(c.state.subscribers, fn)
-		return struct{}{}
-	})
+// Active names the controller that decides, as far as this one knows.
+func (c *Controller) Active() (id kafka.NodeID, ok bool) {
+	status, _ := c.log.Status()
+	return status.Leader, status.Leader != kafka.NoNode
 }
 
-// Failed is closed once a write to the log has failed. The controller then takes
-// no more requests, and the node must stop.
-func (c *Controller) Failed() <-chan struct{} { return c.failed }
+// ActiveAddress returns the address of the controller that Active names, or "".
+func (c *Controller) ActiveAddress() string {
+	status, _ := c.log.Status()
+	return status.LeaderAddress
+}
+
+// Image returns the committed metadata. It includes every change whose request
+// this controller has answered.
+func (c *Controller) Image() *metadata.Image { return c.publisher.current().image }
+
+// Index returns the last entry that Image includes.
+func (c *Controller) Index() Index { return c.publisher.current().index }
+
+// Subscribe calls fn with nil and the current image, and from then on with each
+// image and the one before: before Image returns the new image, and before the
+// request that caused it is answered. What is committed while fn runs comes in
+// one call. So fn holds up replies but not decisions, and must not ask for one.
+//
+// A controller that is closed never calls fn.
+func (c *Controller) Subscribe(fn func(prev, next *metadata.Image)) { c.publisher.subscribe(fn) }
+
+// DescribeQuorum reports on the members. Only the active controller can.
+func (c *Controller) DescribeQuorum(ctx context.Context) (quorum.Description, error) {
+	return c.log.Describe(ctx)
+}
+
+// AddVoter gives a vote to a controller that has joined as an observer, once it
+// has caught up.
+func (c *Controller) AddVoter(ctx context.Context, id kafka.NodeID) error {
+	return c.log.AddVoter(ctx, id)
+}
+
+// RemoveVoter makes a voter an observer, until AddVoter names it. The directory
+// is the one in its description, or zero for any.
+func (c *Controller) RemoveVoter(ctx context.Context, id kafka.NodeID, directory quorum.DirectoryID) error {
+	return c.log.RemoveVoter(ctx, id, directory)
+}
+
+// Failed is closed once a write to the log has failed, or the other controllers
+// have refused this one. It then takes no more requests, and the node must stop.
+func (c *Controller) Failed() <-chan struct{} { return c.log.Failed() }
 
 // Err returns why Failed is closed, or nil.
-func (c *Controller) Err() error {
-	select {
-	case <-c.failed:
-		return c.err
-	default:
-		return nil
-	}
-}
+func (c *Controller) Err() error { return c.log.Err() }
 
-// Close finishes the commit in progress and releases the log.
+// Close finishes the commit in progress, hands leadership to another voter and
+// releases the log. The controller listener should be open until it returns.
 func (c *Controller) Close() error { return c.close() }
 
-// submit has decide run on the newest metadata, and returns its reply once all
-// that it rests on is committed.
-func submit[Reply any](ctx context.Context, c *Controller, decide func(*draft) Reply) (Reply, error) {
-	var reply, none Reply
-	r := &request{decide: func(d *draft) { reply = decide(d) }, done: make(chan error, 1)}
-	if err := ctx.Err(); err != nil {
-		return none, err
-	}
-	select {
-	case c.requests <- r:
-	case <-c.stopped:
-		return none, kafka.Errorf(kerr.NotController, "the controller has stopped")
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
-	select {
-	case err := <-r.done:
-		if err != nil {
-			return none, err
-		}
-		return reply, nil
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
-}
-
-func (c *Controller) run() {
-	defer close(c.stopped)
-	for c.err == nil {
-		select {
-		case r := <-c.requests:
-			c.serve(r)
-		case <-c.stop:
-			return
-		}
-	}
-}
-
-// serve decides first and the requests waiting behind it, each on the outcome of
-// those before, and commits them as one entry.
-func (c *Controller) serve(first *request) {
-	var (
-		batch []*request
-		entry []byte
-		image = c.Image()
-	)
-	for r := first; r != nil; {
-		d := draft{image: image, cfg: c.cfg, rng: c.rng}
-		r.decide(&d)
-		image, entry, batch = d.image, append(entry, metadata.Encode(d.records)...), append(batch, r)
-		r = nil
-		if len(batch) < maxEntryRequests && len(entry) < maxEntryBytes {
-			select {
-			case r = <-c.requests:
-			default:
-			}
-		}
-	}
-	var outcome error
-	if len(entry) > 0 {
-		before := c.Image()
-		if c.err = c.log.Commit(entry); c.err != nil {
-			close(c.failed)
-			outcome = kafka.Errorf(kerr.KafkaStorageError, "%v", c.err)
-		}
-		c.logTopics(before)
-	}
-	for _, r := range batch {
-		r.done <- outcome
-	}
-}
-
-func (c *Controller) logTopics(before *metadata.Image) {
-	for was, is := range c.Image().ChangedSince(before) {
-		switch {
-		case is == nil:
-			c.logger.Info("deleted topic", "topic", was.Name, "id", was.ID.String())
-		case was == nil:
-			c.logger.Info("created topic", "topic", is.Name, "id", is.ID.String(), "partitions", len(is.Partitions))
-		}
-	}
+// Kill is Close with no word to the other voters, as if the process had died.
+func (c *Controller) Kill() error {
+	c.log.Halt()
+	return c.close()
 }

@@ -271,7 +271,8 @@ func TestALogWithARecordOfALaterReleaseIsRefused(t *testing.T) {
 	opts := testOptions(t, mem)
 	log, err := quorum.Open(quorum.Options{FS: mem, Dir: opts.Dir, Logger: opts.Logger}, indifferent{})
 	check(t, err)
-	check(t, errors.Join(log.Commit([]byte{99, 0, 0}), log.Close()))
+	status, _ := log.Status()
+	check(t, errors.Join(log.Commit(status.Term, []byte{99, 0, 0}), log.Close()))
 	if _, err := Open(opts); !errors.Is(err, metadata.ErrNewerFormat) {
 		t.Errorf("got %v", err)
 	}
@@ -279,6 +280,6 @@ func TestALogWithARecordOfALaterReleaseIsRefused(t *testing.T) {
 
 type indifferent struct{}
 
-func (indifferent) Restore([]byte) error { return nil }
-func (indifferent) Apply([]byte) error   { return nil }
-func (indifferent) Snapshot() []byte     { return nil }
+func (indifferent) Restore(Index, []byte) error { return nil }
+func (indifferent) Apply(Index, []byte) error   { return nil }
+func (indifferent) Snapshot() []byte            { return nil }

@@ -4,6 +4,7 @@ package quorum
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,31 +13,8 @@ import (
 	"go.etcd.io/raft/v3"
 
 	"github.com/klamm-io/klamm/internal/kafka"
-	"github.com/klamm-io/klamm/internal/vfs"
+	"github.com/klamm-io/klamm/internal/wire"
 )
-
-const defaultSnapshotAfterBytes = 256 << 10
-
-// Machine is the state that the log builds. An error from it stops the node.
-type Machine interface {
-	// Restore replaces the state with a snapshot's. A new log's is empty.
-	Restore(snapshot []byte) error
-	// Apply takes in the next committed entry.
-	Apply(entry []byte) error
-	// Snapshot returns the state as of the last entry applied.
-	Snapshot() []byte
-}
-
-// Options says where a node keeps its log.
-type Options struct {
-	FS     vfs.FS
-	Dir    string // made if it is missing; the caller keeps other processes out
-	NodeID kafka.NodeID
-	Logger *slog.Logger
-	// SnapshotAfterBytes is the least log worth replacing with a snapshot. Zero
-	// means 256 KiB.
-	SnapshotAfterBytes int64
-}
 
 // Node is a member of the Raft group. It has no goroutine and no clock, since a
 // lone member needs neither heartbeats nor timeouts: all its work, and every call
@@ -47,6 +25,8 @@ type Node struct {
 	machine            Machine
 	snapshotAfterBytes int64
 	applied            uint64
+	status             Status
+	failed             chan struct{}
 	err                error // why the node has stopped
 }
 
@@ -58,6 +38,7 @@ func Open(opts Options, machine Machine) (*Node, error) {
 		return nil, logError(filepath.Join(opts.Dir, FileName), err)
 	}
 	n := &Node{storage: s, machine: machine, snapshotAfterBytes: cmp.Or(opts.SnapshotAfterBytes, defaultSnapshotAfterBytes)}
+	n.failed, n.status = make(chan struct{}), Status{ClusterID: cmp.Or(opts.ClusterID, kafka.RandomID()), Leader: opts.NodeID, Leading: true, Active: true}
 	if err := n.start(opts.Logger); err != nil {
 		return nil, logError(s.path, errors.Join(err, s.close()))
 	}
@@ -71,7 +52,7 @@ func (n *Node) start(logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if err := n.machine.Restore(snapshot.GetData()); err != nil {
+	if err := n.machine.Restore(Index(snapshot.GetMetadata().GetIndex()), snapshot.GetData()); err != nil {
 		return fmt.Errorf("snapshot: %w", err)
 	}
 	n.applied = snapshot.GetMetadata().GetIndex()
@@ -106,7 +87,7 @@ func (n *Node) start(logger *slog.Logger) error {
 //
 // After an error the entry may or may not be in the log, and the node refuses
 // all later ones: a sync that is tried again can report success for lost bytes.
-func (n *Node) Commit(entry []byte) error {
+func (n *Node) Commit(_ Term, entry []byte) error {
 	if n.err != nil {
 		return n.err
 	}
@@ -116,6 +97,7 @@ func (n *Node) Commit(entry []byte) error {
 	}
 	if err != nil {
 		n.err = logError(n.storage.path, err)
+		close(n.failed)
 	}
 	return n.err
 }
@@ -129,8 +111,8 @@ func (n *Node) settle() error {
 		}
 		for _, entry := range ready.CommittedEntries {
 			// Each new leader appends an empty entry of Raft's own.
-			if data := entry.GetData(); len(data) > 0 {
-				if err := n.machine.Apply(data); err != nil {
+			if data := entry.GetData(); true {
+				if err := n.machine.Apply(Index(entry.GetIndex()), data); err != nil {
 					return fmt.Errorf("entry %d: %w", entry.GetIndex(), err)
 				}
 			}
@@ -151,3 +133,20 @@ func (n *Node) Close() error {
 	}
 	return n.storage.close()
 }
+
+func (n *Node) Status() (Status, <-chan struct{}) { return n.status, nil }
+func (n *Node) Confirm(Term) error                { return nil }
+func (n *Node) APIs() []wire.API                  { return nil }
+func (n *Node) Halt()                             {}
+func (n *Node) Failed() <-chan struct{}           { return n.failed }
+func (n *Node) Err() error {
+	select {
+	case <-n.failed:
+		return n.err
+	default:
+		return nil
+	}
+}
+func (n *Node) Describe(context.Context) (Description, error)                { return Description{}, errNotAlone }
+func (n *Node) AddVoter(context.Context, kafka.NodeID) error                 { return errNotAlone }
+func (n *Node) RemoveVoter(context.Context, kafka.NodeID, DirectoryID) error { return errNotAlone }

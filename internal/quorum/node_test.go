@@ -39,7 +39,7 @@ func TestTheLogDoesNotGrowWithHistory(t *testing.T) {
 	n, err := Open(testOptions(mem), new(latest))
 	check(t, err)
 	for i := range 2000 {
-		check(t, n.Commit([]byte(strconv.Itoa(i))))
+		check(t, commit(n, strconv.Itoa(i)))
 	}
 	first, _ := n.storage.memory.FirstIndex()
 	if size := len(fileOf(t, mem)); size > 2500 || n.applied+1-first > 100 {
@@ -67,7 +67,7 @@ func TestALoneNodeWaitsForNothingButTheDisk(t *testing.T) {
 		}
 		syncs = 0
 		time.Sleep(time.Hour)
-		if check(t, n.Commit([]byte("a"))); syncs != 2 {
+		if check(t, commit(n, "a")); syncs != 2 {
 			t.Errorf("an idle hour and a commit took %d syncs, want 2", syncs)
 		}
 	})
@@ -84,6 +84,6 @@ func TestOnARealDisk(t *testing.T) {
 		if !slices.Equal(l.entries, entries[:i]) {
 			t.Fatalf("found %d entries, want %d", len(l.entries), i)
 		}
-		check(t, errors.Join(n.Commit([]byte(entry)), n.Close()))
+		check(t, errors.Join(commit(n, entry), n.Close()))
 	}
 }

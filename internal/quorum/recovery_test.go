@@ -29,12 +29,15 @@ type list struct {
 	applied int // by Apply, as opposed to Restore
 }
 
-func (l *list) Restore(snapshot []byte) error {
+func (l *list) Restore(_ Index, snapshot []byte) error {
 	l.entries = strings.Fields(string(snapshot))
 	return nil
 }
 
-func (l *list) Apply(entry []byte) error {
+func (l *list) Apply(_ Index, entry []byte) error {
+	if len(entry) == 0 {
+		return nil
+	}
 	l.entries = append(l.entries, string(entry))
 	l.applied++
 	return nil
@@ -66,7 +69,7 @@ func recovered(tb testing.TB, mem *vfs.Mem) []string {
 	tb.Helper()
 	n, l := open(tb, mem)
 	found := slices.Clone(l.entries)
-	check(tb, n.Commit([]byte("more")))
+	check(tb, commit(n, "more"))
 	if _, again := open(tb, mem.Crash(nil)); !slices.Equal(again.entries, append(slices.Clone(found), "more")) {
 		tb.Fatalf("a commit after recovery left %d entries, want %d", len(again.entries), len(found)+1)
 	}
@@ -102,7 +105,7 @@ func logOf(tb testing.TB, entries ...string) []byte {
 	mem := vfs.NewMem()
 	n, _ := open(tb, mem)
 	for _, entry := range entries {
-		check(tb, n.Commit([]byte(entry)))
+		check(tb, commit(n, entry))
 	}
 	return fileOf(tb, mem)
 }
@@ -130,7 +133,7 @@ func TestACrashAtEveryStepKeepsAllAcknowledgedEntries(t *testing.T) {
 
 	n, _ := open(t, mem)
 	for i, entry := range entries {
-		check(t, n.Commit([]byte(entry)))
+		check(t, commit(n, entry))
 		acknowledged++
 		if i%7 == 6 {
 			check(t, n.Close())
@@ -164,7 +167,7 @@ func TestAFailedStepStopsTheNodeAndLosesNothing(t *testing.T) {
 		n, err := Open(testOptions(mem), new(list))
 		if err == nil {
 			for _, entry := range entries {
-				if err = n.Commit([]byte(entry)); err == nil {
+				if err = commit(n, entry); err == nil {
 					acknowledged++
 				}
 			}
@@ -274,9 +277,14 @@ func FuzzRecovery(f *testing.F) {
 			}
 			return
 		}
-		check(t, n.Commit([]byte("more")))
+		check(t, commit(n, "more"))
 		if _, l := open(t, mem.Crash(nil)); l.entries[len(l.entries)-1] != "more" {
 			t.Fatal("a commit after recovery was lost")
 		}
 	})
+}
+
+func commit(n *Node, entry string) error {
+	status, _ := n.Status()
+	return n.Commit(status.Term, []byte(entry))
 }
