@@ -65,7 +65,7 @@ func (l *Log) write(b record.Batch, now kafka.Timestamp) error {
 	}
 	l.recent.add(place{offset: l.end, segment: seg, position: position})
 	l.note(seg, b, now, l.config.IndexIntervalBytes)
-	if l.config.WriteCaching {
+	if l.caching {
 		l.stable = l.end
 	}
 	l.store.enqueue(l, journalEntry{tag: l.tag, segment: seg.base, position: position, batch: b})

@@ -12,44 +12,66 @@ import (
 
 // compaction is one pass over a log's oldest segments.
 type compaction struct {
+	Cleaning
 	log      *Log
+	tag      logTag
 	config   *config.Topic
-	now      kafka.Timestamp
 	segments []segmentView
 	// The pass learns the keys from dirtyStart up to end, and cleans all below end.
 	dirtyStart, end kafka.Offset
 	latest          *keyMap
 	// lastBatches has the end of each live producer's last batch.
 	lastBatches map[kafka.ProducerID]kafka.Offset
+	purgedEnd   kafka.Offset
 	buf         []byte
 }
 
-// Compact makes one pass over the segments below limit if the topic's settings
-// call for one, and reports whether they did. The pass takes as many new keys as
-// fit in mapBytes. Calls for one log must not overlap.
-func (l *Log) Compact(ctx context.Context, now kafka.Timestamp, limit kafka.Offset, mapBytes int64) (bool, error) {
-	c, err := l.planCompaction(now, limit)
+// Cleaning bounds a compaction.
+type Cleaning struct {
+	Now kafka.Timestamp
+	// Only segments below Limit are compacted, and tombstones go only below PurgeLimit.
+	Limit, PurgeLimit kafka.Offset
+	// MapBytes is the memory for the keys. A pass takes as many new ones as fit.
+	MapBytes int64
+}
+
+// Compact makes one pass if the topic's settings call for one, and reports whether
+// they did. Calls for one log must not overlap.
+func (l *Log) Compact(ctx context.Context, bounds Cleaning) (bool, error) {
+	c, err := l.planCompaction(bounds)
 	if c == nil {
 		return false, err
 	}
-	c.latest = newKeyMap(int64(c.end-c.dirtyStart), mapBytes)
+	c.latest = newKeyMap(int64(c.end-c.dirtyStart), c.MapBytes)
 	err = c.learnKeys(ctx)
 	// Groups are replaced oldest first: a tombstone may go only after its values.
 	for rest := c.segments; err == nil && len(rest) > 0 && rest[0].seg.base < c.end; {
 		n := c.groupSize(rest)
 		err, rest = c.replace(ctx, rest[:n]), rest[n:]
 	}
-	if errors.Is(err, ErrGone) || errors.Is(err, errClosed) {
-		return false, nil // retention or deletion came first
+	if errors.Is(err, ErrGone) || l.cutSince(c.tag) {
+		return false, nil // retention, truncation or deletion came first
 	}
 	return err == nil, err
 }
 
-func (l *Log) planCompaction(now kafka.Timestamp, limit kafka.Offset) (*compaction, error) {
+func (l *Log) compacts() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	cfg := l.config
-	if l.usable() != nil || !cfg.Compact {
+	return l.usable() == nil && l.config.Compact
+}
+
+func (l *Log) planCompaction(bounds Cleaning) (*compaction, error) {
+	if !l.compacts() {
+		return nil, nil
+	}
+	// The slow lock keeps the plan from coming between the steps of a truncation.
+	l.slow.Lock()
+	defer l.slow.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	cfg, now := l.config, bounds.Now
+	if l.closed {
 		return nil, nil
 	}
 	overdue := func(seg *segment) bool {
@@ -65,7 +87,7 @@ func (l *Log) planCompaction(now kafka.Timestamp, limit kafka.Offset) (*compacti
 	var due bool
 	for i, seg := range l.segments[:len(l.segments)-1] {
 		dirty := l.segmentEnd(i) > l.cleanEnd
-		if l.segmentEnd(i) > min(limit, l.stable) ||
+		if l.segmentEnd(i) > min(bounds.Limit, l.stable) ||
 			dirty && cfg.MinCompactionLagMs > 0 && !olderThan(seg.age(), now, cfg.MinCompactionLagMs-1) {
 			break
 		}
@@ -75,12 +97,12 @@ func (l *Log) planCompaction(now kafka.Timestamp, limit kafka.Offset) (*compacti
 		} else {
 			cleanBytes += seg.size
 		}
-		due = due || dirty && overdue(seg) || seg.horizon != kafka.NoTimestamp && seg.horizon <= now
+		due = due || dirty && overdue(seg) || seg.horizon != kafka.NoTimestamp && seg.horizon <= now && l.segmentEnd(i) <= bounds.PurgeLimit
 	}
 	if !due && (dirtyBytes == 0 || float64(dirtyBytes) < cfg.MinCleanableRatio*float64(cleanBytes+dirtyBytes)) {
 		return nil, nil
 	}
-	c := &compaction{log: l, config: cfg, now: now, end: l.segments[count].base, lastBatches: map[kafka.ProducerID]kafka.Offset{}}
+	c := &compaction{Cleaning: bounds, log: l, tag: l.tag, config: cfg, end: l.segments[count].base, lastBatches: map[kafka.ProducerID]kafka.Offset{}}
 	c.dirtyStart = min(max(l.cleanEnd, l.start), c.end)
 	for i := range count {
 		c.segments = append(c.segments, l.view(i))
@@ -127,14 +149,17 @@ func (c *compaction) clean(b record.Batch) (kept record.Batch, hasTombstones boo
 	if b.BaseOffset() >= c.end {
 		return b, hasHorizon, nil
 	}
-	expired := hasHorizon && horizon <= c.now
+	expired := hasHorizon && horizon <= c.Now && b.LastOffset() < c.PurgeLimit
 	keep := func(r record.Record) bool {
-		stays := r.Offset >= c.end || r.Key != nil && !c.latest.superseded(r.Key, r.Offset) && (r.Value != nil || !expired)
+		stays := r.Offset >= c.end || r.Key != nil && !c.latest.superseded(r.Key, r.Offset)
+		if stays && r.Offset < c.end && r.Value == nil && expired {
+			stays, c.purgedEnd = false, r.Offset+1
+		}
 		hasTombstones = hasTombstones || stays && r.Value == nil
 		return stays
 	}
 	retainMs := min(c.config.DeleteRetentionMs, math.MaxInt64/2)
-	if kept, err = b.Filter(c.buf, keep, c.now+kafka.Timestamp(retainMs)); err != nil {
+	if kept, err = b.Filter(c.buf, keep, c.Now+kafka.Timestamp(retainMs)); err != nil {
 		return nil, false, err
 	}
 	c.buf = kept

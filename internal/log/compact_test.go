@@ -75,7 +75,7 @@ func TestCompactionStopsAtTheLimitAndTheLag(t *testing.T) {
 		t.Error("records younger than min.compaction.lag.ms were compacted")
 	}
 	end := l.segments[2].base
-	_, err := l.Compact(context.Background(), testTime+50, end+1, 1<<20)
+	_, err := l.Compact(context.Background(), cleaning(testTime+50, end+1))
 	must(t, err)
 	wantItems(t, readAll(t, l), survivors(items, end, true))
 }
@@ -108,7 +108,7 @@ func TestCompactionDoesNotGiveDamageANewChecksum(t *testing.T) {
 	mem, _ := closedStore(t)
 	flip(t, mem, firstData, 100)
 	before := readFile(t, mem, firstData)
-	_, err := open(t, mem).find("t", topicConfig(compacted)).Compact(context.Background(), testTime, 60, 1<<20)
+	_, err := open(t, mem).find("t", topicConfig(compacted)).Compact(context.Background(), cleaning(testTime, 60))
 	if _, ok := errors.AsType[*damageError](err); !ok || !slices.Equal(readFile(t, mem, firstData), before) {
 		t.Error(err)
 	}
@@ -127,7 +127,7 @@ func TestReadsWritesCompactionAndRetentionRunTogether(t *testing.T) {
 			}
 		})
 	}
-	repeat(func() error { _, err := l.Compact(ctx, testTime, l.Offsets().Stable, 1<<20); return err })
+	repeat(func() error { _, err := l.Compact(ctx, cleaning(testTime, l.Offsets().Stable)); return err })
 	repeat(func() error { return l.ApplyRetention(testTime, l.Offsets().Stable) })
 	repeat(func() error {
 		next := kafka.Offset(0)

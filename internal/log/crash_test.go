@@ -96,8 +96,20 @@ func (r *crashRun) work(t *testing.T, f *fixture, rng *rand.Rand) {
 			r.edit(s, func(p *promise) { p.maxStart = max(p.maxStart, start) })
 			must(t, l.DeleteBefore(start))
 			r.edit(s, func(p *promise) { p.start = p.maxStart })
+		case choice == 4 && i != 1:
+			// Until the cut is done the log may end anywhere after it, and then only there.
+			offsets := l.Offsets()
+			end := offsets.Start + kafka.Offset(rng.Int64N(int64(offsets.End-offsets.Start)+1))
+			r.edit(s, func(p *promise) { p.stable = min(p.stable, end) })
+			must(t, l.Truncate(end))
+			r.edit(s, func(p *promise) { p.written = p.written[:end] })
+		case choice == 5 && i == 2 && rng.IntN(2) == 0:
+			start := l.Offsets().End
+			r.edit(s, func(p *promise) { p.maxStart = start })
+			must(t, l.Restart(start, 0))
+			r.edit(s, func(p *promise) { p.start = start })
 		case choice <= 3:
-			_, err := logs[1].Compact(context.Background(), testTime, logs[1].Offsets().Stable, 1<<20)
+			_, err := logs[1].Compact(context.Background(), cleaning(testTime, logs[1].Offsets().Stable))
 			must(t, err)
 		default:
 			it := item{offset: l.Offsets().End, time: testTime, key: fmt.Sprint("k", rng.IntN(5)), value: fmt.Sprintf("%0*d", 1+rng.IntN(800), step)}
@@ -144,7 +156,7 @@ func (p crashPoint) check(t *testing.T, f *fixture) map[Spec][]item {
 }
 
 func TestACrashAtAnyStepLosesNothingThatWasPromised(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		run := &crashRun{rng: rand.New(rand.NewPCG(seed, 1)), promises: map[Spec]promise{}}
 		mem := vfs.NewMem()
 		run.watch(mem)

@@ -109,16 +109,21 @@ func (f *fixture) create(s Spec, cfg *config.Topic) *Log {
 	f.tb.Helper()
 	logs, err := f.Create([]Spec{s})
 	must(f.tb, err)
-	logs[0].Configure(cfg)
-	return logs[0]
+	return f.configure(logs[0], cfg)
+}
+
+func (f *fixture) configure(l *Log, cfg *config.Topic) *Log {
+	if l.Configure(cfg) {
+		must(f.tb, f.Save([]*Log{l}))
+	}
+	return l
 }
 
 // find returns the log of that name, or nil.
 func (f *fixture) find(name string, cfg *config.Topic) *Log {
 	for _, l := range f.Logs() {
 		if l.name.Topic == name {
-			l.Configure(cfg)
-			return l
+			return f.configure(l, cfg)
 		}
 	}
 	return nil
@@ -283,11 +288,17 @@ func wantItems(tb testing.TB, got, want []item) {
 	}
 }
 
+func cleaning(now kafka.Timestamp, limit kafka.Offset) Cleaning {
+	return Cleaning{Now: now, Limit: limit, PurgeLimit: limit, MapBytes: 1 << 20}
+}
+
 // compactAll compacts until there is nothing left to do, and counts the passes.
 func compactAll(tb testing.TB, l *Log, now kafka.Timestamp, mapBytes int64) (passes int) {
 	tb.Helper()
 	for ; passes < 1000; passes++ {
-		worked, err := l.Compact(context.Background(), now, l.Offsets().Stable, mapBytes)
+		bounds := cleaning(now, l.Offsets().Stable)
+		bounds.MapBytes = mapBytes
+		worked, err := l.Compact(context.Background(), bounds)
 		if must(tb, err); !worked {
 			return passes
 		}

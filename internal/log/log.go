@@ -43,17 +43,23 @@ type Log struct {
 	segments           []*segment
 	start, stable, end kafka.Offset
 	// cleanEnd is how far compaction has come.
-	cleanEnd  kafka.Offset
+	cleanEnd kafka.Offset
+	// These are explained at their accessors.
+	committed, purgedEnd, doubt kafka.Offset
+
 	epochs    epochs
 	producers producers
 	recent    *recentAppends
-	cached    bool // some bytes are neither synced nor in the journal nor claimed
-	newDir    bool // the directory has not been synced since it was made
-	newNames  bool // nor since a file was made in it
+
+	commitLags bool // the manifest has a high watermark below the log's end
+	caching    bool // the topic caches writes, and the manifest says so
+	cached     bool // some bytes are neither synced nor in the journal nor claimed
+	newDir     bool // the directory has not been synced since it was made
+	newNames   bool // nor since a file was made in it
 }
 
 func (s *Store) newLog(id kafka.PartitionID, name kafka.TopicPartition) *Log {
-	return &Log{store: s, id: id, name: name, dir: filepath.Join(s.Dir, name.String()), slow: newSlowLock()}
+	return &Log{store: s, id: id, name: name, dir: filepath.Join(s.Dir, name.String()), slow: newSlowLock(), doubt: kafka.NoOffset}
 }
 
 // ID returns the partition's id.
@@ -64,14 +70,6 @@ func (l *Log) Name() kafka.TopicPartition { return l.name }
 
 // Store returns the store that holds the log.
 func (l *Log) Store() *Store { return l.store }
-
-// Configure sets the topic's settings, which must not change afterwards. It must
-// be called before the log is written to.
-func (l *Log) Configure(cfg *config.Topic) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.config = cfg
-}
 
 // OnStable has fn called with the stable offset after each sync, and when the
 // store goes offline. It is called with no mutex held, and must not block.
@@ -127,6 +125,13 @@ func (l *Log) usable() error {
 		return errClosed
 	}
 	return l.store.Err()
+}
+
+// cutSince reports whether the log has been truncated or closed since it had tag.
+func (l *Log) cutSince(tag logTag) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.closed || l.tag != tag
 }
 
 // retire ends all use of the log.

@@ -43,6 +43,7 @@ type update struct {
 	// revision orders one log's updates: a checkpoint's may be overtaken.
 	revision uint64
 	state    []byte
+	caching  bool // as the state says
 }
 
 // removal is the update that no other follows.

@@ -96,6 +96,16 @@ func (ps *producers) note(b record.Batch, now kafka.Timestamp) {
 	})
 }
 
+// rewind forgets the batches from end on. Each producer goes on with the sequence
+// of its first one that is gone.
+func (ps producers) rewind(end kafka.Offset) {
+	for _, p := range ps {
+		if i := slices.IndexFunc(p.batches, func(b producedBatch) bool { return b.end > end }); i >= 0 {
+			p.nextSequence, p.batches = p.batches[i].firstSequence, p.batches[:i]
+		}
+	}
+}
+
 // end returns the offset after the producer's last batch.
 func (p *producer) end() kafka.Offset {
 	if len(p.batches) == 0 {

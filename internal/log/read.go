@@ -43,6 +43,7 @@ func (r *recentAppends) find(seg *segment, offset kafka.Offset) int64 {
 // segmentView is a segment at one moment, to be read without the log's mutex.
 type segmentView struct {
 	log            *Log
+	tag            logTag
 	seg            *segment
 	end            kafka.Offset
 	size           int64
@@ -54,7 +55,7 @@ type segmentView struct {
 func (l *Log) view(i int) segmentView {
 	seg := l.segments[i]
 	return segmentView{
-		log: l, seg: seg, end: l.segmentEnd(i), size: seg.size, maxTime: seg.maxTime, maxTimeOffset: seg.maxTimeOffset,
+		log: l, tag: l.tag, seg: seg, end: l.segmentEnd(i), size: seg.size, maxTime: seg.maxTime, maxTimeOffset: seg.maxTimeOffset,
 		offsets: seg.offsets.view(), times: seg.times.view(),
 	}
 }
@@ -82,9 +83,10 @@ func (v *segmentView) jump(c *cursor, e indexEntry) {
 		return
 	}
 	if b, err := c.header(); err != nil || b.LastOffset() != v.seg.base+kafka.Offset(e.key) {
-		v.log.store.Logger.Warn("an index entry is wrong, so the segment is read from its start; "+
-			"to have the index rebuilt, delete it while the node is stopped", "index", v.offsets.file.path)
-		c.position = 0
+		if c.position = 0; !v.log.cutSince(v.tag) {
+			v.log.store.Logger.Warn("an index entry is wrong, so the segment is read from its start; "+
+				"to have the index rebuilt, delete it while the node is stopped", "index", v.offsets.file.path)
+		}
 	}
 }
 
@@ -109,7 +111,18 @@ type Span struct {
 	Length   int
 	// Partial means that more could be read at once after the span.
 	Partial bool
+
+	log     *Log
+	tag     logTag
 	segment *segment
+}
+
+// Stale reports whether the log has been truncated since the span was found, which
+// explains any failure to read it.
+func (s Span) Stale() bool { return s.log.cutSince(s.tag) }
+
+func (v *segmentView) span(first, last int64) Span {
+	return Span{Position: first, Length: int(max(last-first, 0)), log: v.log, tag: v.tag, segment: v.seg}
 }
 
 // Open returns the span's file, which the caller must release. It fails with
@@ -140,14 +153,16 @@ func (l *Log) Locate(q Query) (Span, error) {
 		}
 		l.mu.Unlock()
 
-		span := Span{Position: first, Length: int(last - first), segment: v.seg}
+		span := v.span(first, last)
 		if first < 0 || last < 0 || span.Length > q.MaxBytes {
-			q := Query{From: from, Limit: q.Limit, MaxBytes: q.MaxBytes, AtLeastOne: q.AtLeastOne}
+			within := q
+			within.From = from
 			err := v.walk(func(c *cursor) (err error) {
-				span, err = v.locate(c, q, first, last)
+				span, err = v.locate(c, within, first, last)
 				return err
 			})
-			if errors.Is(err, ErrGone) {
+			if errors.Is(err, ErrGone) || l.cutSince(v.tag) {
+				from = q.From
 				continue
 			}
 			if err != nil {
@@ -188,7 +203,7 @@ func (v *segmentView) locate(c *cursor, q Query, first, last int64) (Span, error
 		}
 		last = c.position
 	}
-	span := Span{Position: first, Length: int(max(last-first, 0)), segment: v.seg}
+	span := v.span(first, last)
 	if span.Length <= q.MaxBytes {
 		return span, nil
 	}

@@ -21,6 +21,7 @@ type recovery struct {
 	// is damage, and a flaw above it is what a crash leaves.
 	syncedEnd kafka.Offset
 	sizes     map[string]int64 // of the directory's files, by path
+	cutting   bool             // the directory has the mark of a cut
 }
 
 func (r *recovery) run() (update, error) {
@@ -40,7 +41,10 @@ func (r *recovery) run() (update, error) {
 }
 
 func (r *recovery) finish() (update, error) {
-	r.stable = r.end
+	if r.stable = r.end; r.caching {
+		r.doubtFrom(r.end)
+		r.caching = false
+	}
 	// The directory of a log that never reached a checkpoint may be unsynced.
 	if r.checkpointEnd == 0 {
 		if id, ok := readTopicID(r.store.FS, r.dir); !ok || id != r.id.Topic {
@@ -48,11 +52,24 @@ func (r *recovery) finish() (update, error) {
 				return update{}, err
 			}
 		}
-		if r.newDir = true; r.end == 0 {
+		if r.newDir = true; r.end == 0 && !r.cutting {
 			return r.snapshot(), nil
 		}
 	}
-	return r.prepare()
+	if !r.cutting {
+		return r.prepare()
+	}
+	r.active().unsynced, r.newNames = true, true
+	u, err := r.prepare()
+	if err != nil {
+		return update{}, err
+	}
+	return u, r.endCut()
+}
+
+func (r *recovery) markCut() error {
+	r.cutting = true
+	return r.beginCut()
 }
 
 // adopt takes in a directory that the manifest does not list, by reading it all.
@@ -85,6 +102,8 @@ func (l *Log) adopt() (update, error) {
 	if l.end > 0 {
 		l.store.Logger.Warn("read a partition that the manifest did not list", "dir", l.dir, "start", l.start, "end", l.end)
 	}
+	// Its last records may have been only in a journal.
+	l.doubtFrom(l.end)
 	l.newNames = true
 	return r.finish()
 }
@@ -105,6 +124,8 @@ func (r *recovery) survey() (later []kafka.Offset, err error) {
 		path := filepath.Join(r.dir, e.Name)
 		r.sizes[path] = e.Size
 		switch {
+		case e.Name == cutMarkName:
+			r.cutting = true
 		case ok && isDraft(suffix):
 			drafts = append(drafts, path)
 		case ok && (suffix == dataSuffix || suffix == offsetsSuffix || suffix == timesSuffix):
@@ -178,6 +199,7 @@ func (r *recovery) verify(seg *segment, last bool) error {
 		}
 		return nil
 	}
+	r.doubtFrom(next)
 	kept, err := r.cutAtEnd(seg)
 	r.store.Logger.Error("a segment is damaged, and its records from this offset on are not served", "path", seg.data.path,
 		"offset", next, "bytes", seg.size, "expected.bytes", want, "cause", flaw, "copy", kept)
@@ -215,6 +237,7 @@ func (r *recovery) readTail(later []kafka.Offset) error {
 }
 
 func (r *recovery) reportLoss(end kafka.Offset) {
+	r.doubtFrom(r.end)
 	r.store.Logger.Error("records that were synced are damaged, and are not served", "partition", r.name, "from", r.end, "to", end)
 }
 
@@ -256,7 +279,8 @@ func (r *recovery) scan(seg *segment, size int64, next *kafka.Offset, take func(
 	err = seg.data.use(func(vfs.File) error {
 		return c.each(func(b record.Batch) error {
 			// The checksum does not cover a batch's base offset.
-			if b.BaseOffset() < *next || b.LastOffset() < b.BaseOffset() || b.LastOffset()-seg.base > maxSegmentOffsets {
+			straddlesStart := c.position == 0 && seg.base <= r.start
+			if b.BaseOffset() < *next && !straddlesStart || b.LastOffset() < max(*next, b.BaseOffset()) || b.LastOffset()-seg.base > maxSegmentOffsets {
 				return c.damage(fmt.Errorf("offset %d follows %d", b.BaseOffset(), *next-1))
 			}
 			take(b)
@@ -298,7 +322,10 @@ func (r *recovery) cutAtEnd(seg *segment) (copyPath string, err error) {
 	if r.sizes[seg.data.path] <= seg.size {
 		return "", nil
 	}
-	if copyPath, err = r.store.copyAside(seg.data.path, seg.size); err != nil {
+	if copyPath, err = r.store.copyAside(seg.data.path, seg.size); err == nil {
+		err = r.markCut()
+	}
+	if err != nil {
 		return "", err
 	}
 	r.sizes[seg.data.path], seg.unsynced = seg.size, true
@@ -318,6 +345,8 @@ func (r *recovery) discard(base kafka.Offset, reason string) error {
 	for _, h := range seg.files() {
 		delete(r.sizes, h.path)
 	}
-	r.newNames = true
+	if err := r.markCut(); err != nil {
+		return err
+	}
 	return seg.removeFiles(r.store.FS)
 }

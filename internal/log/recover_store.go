@@ -123,7 +123,7 @@ func (s *Store) replay(recoveries []*recovery) error {
 	}()
 	damaged, err := replayJournal(file, mark, func(e journalEntry) error {
 		r := byTag[e.tag]
-		if r == nil || e.batch.BaseOffset() < r.checkpointEnd {
+		if r == nil || e.batch.LastOffset() < r.checkpointEnd {
 			return nil
 		}
 		// A batch enters the journal only if all before it is durable or there too.
@@ -136,6 +136,9 @@ func (s *Store) replay(recoveries []*recovery) error {
 	})
 	if err != nil || !damaged {
 		return err
+	}
+	for _, r := range recoveries {
+		r.caching = true // for the same effect: any log may lack its last records
 	}
 	kept, err := s.copyAside(path, 0)
 	s.Logger.Error("the journal is damaged; after a power loss, acknowledged records may be missing", "path", path, "copy", kept)

@@ -23,13 +23,12 @@ func (s *segment) draftPath(h *Handle) string {
 
 func isDraft(name string) bool { return strings.HasSuffix(name, cleanedSuffix) }
 
-// replace puts one cleaned segment in the place of a group.
-func (c *compaction) replace(ctx context.Context, group []segmentView) (err error) {
-	fsys := c.log.store.FS
-	fresh := c.log.newSegment(group[0].seg.base)
+// withDraft hands fn a new segment, whose files stay open until they have their
+// final names, and removes them unless fn has put the segment into the log.
+func (l *Log) withDraft(base kafka.Offset, fn func(fresh *segment) (swapped bool, err error)) (err error) {
+	fresh := l.newSegment(base)
 	fresh.edition = 1 + rand.Int64N(1<<48)
 	swapped := false
-	// The files stay open until they have their final names.
 	for _, h := range fresh.files() {
 		if err := h.createAt(fresh.draftPath(h)); err != nil {
 			return err
@@ -37,16 +36,56 @@ func (c *compaction) replace(ctx context.Context, group []segmentView) (err erro
 		defer func() {
 			if !swapped {
 				h.retire()
-				_ = fsys.Remove(fresh.draftPath(h)) // or else the next start does
+				_ = l.store.FS.Remove(fresh.draftPath(h)) // or else the next start does
 			}
 			h.Release()
 		}()
 	}
-	if err := c.write(ctx, fresh, group); err != nil {
+	swapped, err = fn(fresh)
+	return err
+}
+
+// install makes it durable that fresh has taken the place of the old segments in
+// the log. The slow lock is held.
+func (l *Log) install(fresh *segment, old []*segment, held *heldFiles) error {
+	for _, seg := range old {
+		seg.retire()
+	}
+	l.noteNewNames()
+	err := l.save()
+	if err != nil {
 		return err
 	}
-	swapped, err = c.swap(fresh, group)
-	return err
+	if i := slices.IndexFunc(old, func(seg *segment) bool { return seg.base == fresh.base }); i >= 0 {
+		held.hold(l.store.FS, old[i])
+		old = slices.Delete(old, i, i+1)
+	}
+	for _, h := range fresh.files() {
+		err = errors.Join(err, l.store.FS.Rename(fresh.draftPath(h), h.path))
+	}
+	// Until the renames are durable, recovery depends on the drafts' edition, which
+	// the next save may replace. That save syncs the directory first.
+	l.noteNewNames()
+	if err = errors.Join(err, held.remove(l.store.FS, old)); err != nil {
+		return l.store.fail(err)
+	}
+	return nil
+}
+
+func (l *Log) noteNewNames() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.newNames = true
+}
+
+// replace puts one cleaned segment in the place of a group.
+func (c *compaction) replace(ctx context.Context, group []segmentView) error {
+	return c.log.withDraft(group[0].seg.base, func(fresh *segment) (swapped bool, err error) {
+		if err := c.write(ctx, fresh, group); err != nil {
+			return false, err
+		}
+		return c.swap(fresh, group)
+	})
 }
 
 // write fills fresh with what stays of the group, and syncs it.
@@ -102,7 +141,7 @@ func (c *compaction) swap(fresh *segment, group []segmentView) (swapped bool, er
 	defer l.slow.Unlock()
 	l.mu.Lock()
 	first := slices.Index(l.segments, group[0].seg)
-	if l.usable() != nil || first < 0 {
+	if l.usable() != nil || l.tag != c.tag || first < 0 {
 		l.mu.Unlock()
 		return false, ErrGone
 	}
@@ -110,25 +149,7 @@ func (c *compaction) swap(fresh *segment, group []segmentView) (swapped bool, er
 	old := slices.Clone(l.segments[first:][:len(group)])
 	l.segments = slices.Replace(l.segments, first, first+len(group), fresh)
 	l.cleanEnd = max(l.cleanEnd, min(c.end, group[len(group)-1].end))
-	l.newNames = true
-	for _, seg := range old {
-		seg.retire()
-	}
+	l.purgedEnd = max(l.purgedEnd, c.purgedEnd)
 	l.mu.Unlock()
-
-	if err := l.save(); err != nil {
-		return true, err
-	}
-	held.hold(l.store.FS, old[0])
-	for _, h := range fresh.files() {
-		if err := l.store.FS.Rename(fresh.draftPath(h), h.path); err != nil {
-			return true, l.store.fail(err)
-		}
-	}
-	// Until the renames are durable, recovery depends on the drafts' edition, which
-	// the next save may replace. That save syncs the directory first.
-	l.mu.Lock()
-	l.newNames = true
-	l.mu.Unlock()
-	return true, held.remove(l.store.FS, old[1:])
+	return true, l.install(fresh, old, &held)
 }

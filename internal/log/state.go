@@ -19,7 +19,9 @@ func (l *Log) snapshot() update {
 			buf = kbin.AppendVarlong(buf, n)
 		}
 	}
-	put(int64(l.tag), int64(l.start), int64(l.end), int64(l.cleanEnd))
+	put(int64(l.tag), int64(l.start), int64(l.end), int64(l.cleanEnd), int64(l.committed), int64(l.purgedEnd), int64(l.doubt))
+	caching := l.config != nil && l.config.WriteCaching
+	buf = kbin.AppendBool(buf, caching)
 
 	put(int64(len(l.segments)))
 	for _, s := range l.segments {
@@ -43,7 +45,8 @@ func (l *Log) snapshot() update {
 		}
 	}
 	l.revision++
-	return update{log: l, revision: l.revision, state: buf}
+	l.commitLags = l.committed < l.end
+	return update{log: l, revision: l.revision, state: buf, caching: caching}
 }
 
 var errMalformedState = errors.New("a malformed partition state")
@@ -73,6 +76,7 @@ func (s *Store) restoreLog(id kafka.PartitionID, state []byte) (*Log, error) {
 	}
 	l := s.newLog(id, name)
 	l.tag, l.start, l.end, l.cleanEnd = logTag(r.Varlong()), r.offset(), r.offset(), r.offset()
+	l.committed, l.purgedEnd, l.doubt, l.caching = r.offset(), r.offset(), r.offset(), r.Bool()
 
 	for range r.count() {
 		seg := l.newSegment(r.offset())

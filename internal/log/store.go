@@ -103,6 +103,9 @@ func Open(opts Options) (*Store, error) {
 func (s *Store) Close() error {
 	close(s.closing)
 	s.workers.Wait()
+	for _, l := range s.Logs() {
+		l.stopCaching()
+	}
 	return errors.Join(s.checkpoint(), s.closeFiles())
 }
 

@@ -26,7 +26,7 @@ func (s *Store) enqueue(l *Log, e journalEntry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.markDirty(l, int64(len(e.batch)))
-	if l.config.WriteCaching {
+	if l.caching {
 		l.cached = true
 		return
 	}

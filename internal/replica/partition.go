@@ -33,7 +33,9 @@ func newPartition(l *log.Log) *Partition {
 }
 
 func (p *Partition) update(state metadata.Partition, cfg *config.Topic) {
-	p.log.Configure(cfg)
+	if p.log.Configure(cfg) {
+		_ = p.log.Store().Save([]*log.Log{p.log}) // a failure takes the store offline, which says so
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.state, p.config = state, cfg

@@ -1,0 +1,249 @@
+package log
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/vfs"
+)
+
+// The calls in this file make a log the copy of another. They must not overlap
+// with each other, or with Append.
+
+// Copy appends batches that have their offsets already. It keeps those before the
+// first that is damaged or out of place.
+func (l *Log) Copy(batches []byte, now kafka.Timestamp) error {
+	for len(batches) > 0 {
+		b := record.Batch(batches)
+		err := b.CheckHeader()
+		if err == nil {
+			err = b.CheckCRC()
+		}
+		if err != nil {
+			return fmt.Errorf("the batch after offset %d: %w", l.Offsets().End-1, err)
+		}
+		b, batches = b[:b.Size()], batches[b.Size():]
+		if b.LastOffset()-l.Offsets().End > maxSegmentOffsets {
+			err = l.skipTo(b.BaseOffset())
+		}
+		if err == nil {
+			err = l.copyOne(b, now)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Log) copyOne(b record.Batch, now kafka.Timestamp) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.usable(); err != nil {
+		return err
+	}
+	// Compaction leaves gaps, and the log's start may lie inside a batch.
+	if b.LastOffset() < l.end || b.BaseOffset() < l.end && (l.active().size > 0 || l.end > l.start) {
+		return fmt.Errorf("a batch with offsets %d to %d cannot follow offset %d", b.BaseOffset(), b.LastOffset(), l.end-1)
+	}
+	return l.write(b, now)
+}
+
+// skipTo passes a gap too wide for a segment's indexes. Recovery takes a gap
+// between segments for a torn write unless the manifest has it.
+func (l *Log) skipTo(base kafka.Offset) error {
+	l.slow.Lock()
+	defer l.slow.Unlock()
+	l.mu.Lock()
+	err := l.usable()
+	if err == nil && base > l.end {
+		if err = l.roll(base); err == nil {
+			l.end = base
+		}
+	}
+	l.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return l.save()
+}
+
+// Truncate durably drops the batches that reach end or lie beyond it.
+//
+// The manifest gets the shorter log first, under a new tag that voids its entries
+// in the journal. A crash before the files are cut merely brings the tail back.
+func (l *Log) Truncate(end kafka.Offset) error {
+	var held heldFiles
+	defer held.close()
+	l.slow.Lock()
+	defer l.slow.Unlock()
+	l.mu.Lock()
+	err := l.usable()
+	if err != nil || end >= l.end {
+		l.mu.Unlock()
+		return err
+	}
+	start, i := l.start, l.segmentAt(end)
+	err = l.segments[i].flushIndexes()
+	v := l.view(i)
+	l.mu.Unlock()
+	if end <= start {
+		return l.restart(end, 0, &held)
+	}
+	var point cutPoint
+	if err == nil {
+		point, err = v.findCut(end)
+	}
+	if err != nil {
+		return l.storageError(err)
+	}
+	if point.end <= start {
+		return l.restart(start, 0, &held)
+	}
+
+	if err := l.beginCut(); err != nil {
+		return err
+	}
+	dropped := l.cut(v.seg, point)
+	if err := l.save(); err != nil {
+		return err
+	}
+	err = held.remove(l.store.FS, dropped)
+	for i, size := range []int64{point.position, point.offsets.rank * offsetEntryBytes, point.times.rank * timeEntryBytes} {
+		if err == nil {
+			err = v.seg.files()[i].use(func(f vfs.File) error { return f.Truncate(size) })
+		}
+	}
+	if err != nil {
+		return l.store.fail(err)
+	}
+	l.mu.Lock()
+	v.seg.unsynced, l.newNames = true, l.newNames || len(dropped) > 0
+	l.mu.Unlock()
+	return l.settleAtEnd()
+}
+
+// cutMarkName is a file that exists while a cut may be unsynced. If the process is
+// killed then, the files look right to the next one, which has to know that a
+// power loss could still bring the old bytes back.
+const cutMarkName = "cutting"
+
+func (l *Log) beginCut() error {
+	f, err := l.store.FS.Create(filepath.Join(l.dir, cutMarkName))
+	closeQuietly(f)
+	return err
+}
+
+func (l *Log) endCut() error { return l.store.FS.Remove(filepath.Join(l.dir, cutMarkName)) }
+
+// settleAtEnd syncs the files after a cut, and counts all that is left as stable.
+func (l *Log) settleAtEnd() error {
+	if err := l.syncFiles(false); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stable, l.cached = l.end, false
+	return l.endCut()
+}
+
+// cutPoint is a segment as it will be once it is cut.
+type cutPoint struct {
+	end            kafka.Offset
+	position       int64
+	offsets, times cut
+	maxTime        kafka.Timestamp
+	maxTimeOffset  kafka.Offset
+}
+
+func (v *segmentView) findCut(end kafka.Offset) (p cutPoint, err error) {
+	p = cutPoint{end: end, maxTime: kafka.NoTimestamp, maxTimeOffset: v.seg.base}
+	if p.offsets, err = v.offsets.search(byKey, int64(end-v.seg.base)); err != nil {
+		return p, err
+	}
+	if p.times, err = v.times.search(byValue, int64(end-v.seg.base)); err != nil {
+		return p, err
+	}
+	if p.times.rank > 0 {
+		p.maxTime, p.maxTimeOffset = kafka.Timestamp(p.times.before.key), v.seg.base+kafka.Offset(p.times.before.value)
+	} else {
+		p.times.before.key = int64(kafka.NoTimestamp)
+	}
+	err = v.walk(func(c *cursor) error {
+		v.jump(c, p.offsets.before)
+		first, err := c.skipWhile(func(b record.Batch) bool {
+			if b.LastOffset() < end && b.MaxTimestamp() > p.maxTime {
+				p.maxTime, p.maxTimeOffset = b.MaxTimestamp(), b.LastOffset()
+			}
+			return b.LastOffset() < end
+		})
+		if p.position = c.position; err == nil && first != nil {
+			p.end = min(end, first.BaseOffset())
+		}
+		return err
+	})
+	return p, err
+}
+
+// cut shortens the log in memory, and returns the segments that it drops.
+func (l *Log) cut(seg *segment, p cutPoint) (dropped []*segment) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := slices.Index(l.segments, seg)
+	l.segments, dropped = slices.Clone(l.segments[:i+1]), l.segments[i+1:]
+	for _, s := range dropped {
+		s.retire()
+	}
+	seg.size, seg.maxTime, seg.maxTimeOffset = p.position, p.maxTime, p.maxTimeOffset
+	seg.offsets.reset(p.offsets.rank, p.offsets.before)
+	seg.times.reset(p.times.rank, p.times.before)
+	l.rewind(p.end)
+	return dropped
+}
+
+// rewind forgets what is known of the offsets from end on. The mutex is held.
+func (l *Log) rewind(end kafka.Offset) {
+	l.tag, l.recent = logTag(l.store.nextTag.Add(1)), nil
+	l.end, l.stable, l.committed, l.cleanEnd = end, min(l.stable, end), min(l.committed, end), min(l.cleanEnd, end)
+	l.epochs = l.epochs[:l.epochs.startingBy(end-1)]
+	l.producers.rewind(end)
+}
+
+// Restart durably empties the log, to copy another from its start. That one lacks
+// the tombstones below purgedEnd, and so will this.
+func (l *Log) Restart(start, purgedEnd kafka.Offset) error {
+	var held heldFiles
+	defer held.close()
+	l.slow.Lock()
+	defer l.slow.Unlock()
+	// The directory of a log that was deleted may be a namesake's by now.
+	l.mu.Lock()
+	err := l.usable()
+	l.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return l.restart(start, purgedEnd, &held)
+}
+
+// restart swaps all segments for an empty one, the way a compaction swaps some.
+func (l *Log) restart(start, purgedEnd kafka.Offset, held *heldFiles) error {
+	if err := l.beginCut(); err != nil {
+		return err
+	}
+	return l.withDraft(start, func(fresh *segment) (swapped bool, err error) {
+		l.mu.Lock()
+		old := l.segments
+		l.rewind(start)
+		l.segments, l.start, l.committed, l.purgedEnd = []*segment{fresh}, start, start, purgedEnd
+		l.epochs, l.producers = nil, nil
+		l.mu.Unlock()
+		if err := l.install(fresh, old, held); err != nil {
+			return true, err
+		}
+		return true, l.settleAtEnd()
+	})
+}
