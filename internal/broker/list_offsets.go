@@ -28,9 +28,14 @@ func (b *Broker) listOffsets(_ context.Context, _ *wire.Client, req *kmsg.ListOf
 		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
 			match, err := log.NoMatch(), error(kerr.InvalidRequest)
-			if asked[kafka.TopicPartition{Topic: t.Topic, Index: p.Partition}] == 1 {
+			name := kafka.TopicPartition{Topic: t.Topic, Index: p.Partition}
+			switch asked[name] {
+			case 0:
+				continue // a partition that is named twice is refused once
+			case 1:
 				match, err = b.findOffset(req.Version, t.Topic, p)
 			}
+			delete(asked, name)
 			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{
 				Partition: p.Partition, ErrorCode: kafka.Code(err),
 				Timestamp: int64(match.Timestamp), Offset: int64(match.Offset), LeaderEpoch: int32(match.Epoch),

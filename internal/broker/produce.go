@@ -16,7 +16,12 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-const acksAll = -1
+const (
+	acksAll = -1
+	// minCommitWait is the least time that a write gets to commit. Kafka's timeout
+	// covers replication alone, so a client may set 0 and expect a lone node to succeed.
+	minCommitWait = time.Second
+)
 
 // produce is a Produce request from its decoding until its reply has left.
 type produce struct {
@@ -44,8 +49,10 @@ func (b *Broker) produce(_ context.Context, _ *wire.Client, version int16, body 
 		return nil, err
 	}
 	now := time.Now()
-	p.deadline = now.Add(time.Duration(p.request.timeoutMs) * time.Millisecond)
+	p.deadline = now.Add(max(time.Duration(p.request.timeoutMs)*time.Millisecond, minCommitWait))
 	failure := p.appendAll(kafka.Timestamp(now.UnixMilli()))
+	// A waiting reply must not keep the request's buffer alive outside the budget.
+	p.request.reset()
 	if p.request.acks != 0 {
 		return p, nil
 	}
@@ -191,7 +198,7 @@ func (p *produce) Encode(out *wire.Output) error {
 }
 
 func (p *produce) recycle() {
-	p.request.topics, p.request.partitions = reset(p.request.topics), reset(p.request.partitions)
+	p.request.reset()
 	p.response.Topics, p.results, p.commits, p.settled = reset(p.response.Topics), reset(p.results), reset(p.commits), 0
 	p.broker.produces.put(p)
 }

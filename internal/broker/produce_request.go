@@ -61,6 +61,9 @@ func (p *produceRequest) decode(version int16, body []byte) error {
 	return r.Complete()
 }
 
+// reset drops all that points into the connection's buffer.
+func (p *produceRequest) reset() { p.topics, p.partitions = reset(p.topics), reset(p.partitions) }
+
 // bodyReader reads the fields that flexible versions spell differently.
 type bodyReader struct {
 	kbin.Reader

@@ -1,7 +1,9 @@
 package node
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -13,9 +15,9 @@ import (
 	"github.com/klamm-io/klamm/internal/log"
 )
 
-func metadataDir(cfg *config.Node) string {
-	return filepath.Join(cfg.MetadataDir, "__cluster_metadata")
-}
+const metadataName = "__cluster_metadata"
+
+func metadataDir(cfg *config.Node) string { return filepath.Join(cfg.MetadataDir, metadataName) }
 
 // claim is what the node's directories say of it.
 type claim struct {
@@ -35,8 +37,10 @@ func (n *Node) claimDirs() (claim, error) {
 		}
 	}
 	cfg.LogDirs, cfg.MetadataDir = paths[:len(cfg.LogDirs)], paths[len(cfg.LogDirs)]
-	if slices.Contains(cfg.LogDirs, cfg.MetadataDir) {
-		paths = cfg.LogDirs
+	// The metadata's directory is marked first, so no crash leaves it the only new one.
+	paths = append([]string{cfg.MetadataDir}, cfg.LogDirs...)
+	if at := slices.Index(cfg.LogDirs, cfg.MetadataDir); at >= 0 {
+		paths = slices.Delete(paths, 1+at, 2+at)
 	}
 
 	if _, _, err := n.inspect(paths); err != nil {
@@ -68,7 +72,7 @@ func (n *Node) claimDirs() (claim, error) {
 		if err := fsys.SyncDir(path); err != nil {
 			return claim{}, fmt.Errorf("cannot use data directory %s: %w", path, err)
 		}
-		if i < len(cfg.LogDirs) {
+		if slices.Contains(cfg.LogDirs, path) {
 			c.diskIDs = append(c.diskIDs, ids[i].DiskID)
 		}
 	}
@@ -105,7 +109,25 @@ func (n *Node) inspect(paths []string) (ids []datadir.Identity, clusterID string
 		}
 		ids[i] = id
 	}
-	return ids, clusterID, nil
+	return ids, clusterID, n.checkMetadata(paths, ids)
+}
+
+// checkMetadata refuses to start on empty metadata beside directories that are in
+// use, as all their partitions would be set aside. The first path is the metadata's.
+func (n *Node) checkMetadata(paths []string, ids []datadir.Identity) error {
+	hasMetadata := func(path string) bool {
+		_, err := n.opts.FS.List(filepath.Join(path, metadataName))
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	if at := slices.IndexFunc(paths, hasMetadata); at > 0 {
+		return fmt.Errorf("the cluster's metadata is in %s, and not in %s: list that directory first in log.dirs, or set metadata.log.dir to it",
+			paths[at], paths[0])
+	}
+	if at := slices.IndexFunc(ids, func(id datadir.Identity) bool { return id.DiskID != "" }); at > 0 {
+		return fmt.Errorf("data directory %s is in use, but %s, which should hold the cluster's metadata, is missing or empty: "+
+			"bring it back, or start anew with empty directories", paths[at], paths[0])
+	}
+	return nil
 }
 
 func (n *Node) openStores() ([]*log.Store, error) {

@@ -98,8 +98,14 @@ func (o *Output) add(a answer) error {
 	if err == nil && size > math.MaxInt32 {
 		err = errUnencodable
 	}
-	if err != nil && o.err == nil {
-		o.err = badRequest{err}
+	if err != nil {
+		// The replies before this one are whole, and still leave.
+		o.Buf = o.Buf[:start]
+		o.dropSplices()
+		if o.flush() == nil {
+			o.err = badRequest{err}
+		}
+		return o.err
 	}
 	binary.BigEndian.PutUint32(o.Buf[start:], uint32(size))
 	if o.err != nil || len(o.splices) > 0 || len(o.Buf) >= flushBytes {
@@ -117,13 +123,18 @@ func (o *Output) flush() error {
 		o.deadline.extend(o.timeout)
 		o.err = o.write()
 	}
+	o.dropSplices()
+	o.pool.put(o.pooled)
+	o.Buf, o.pooled = nil, nil
+	return o.err
+}
+
+func (o *Output) dropSplices() {
 	for _, s := range o.splices {
 		s.Owner.Release()
 	}
 	clear(o.splices)
-	o.pool.put(o.pooled)
-	o.Buf, o.pooled, o.splices = nil, nil, o.splices[:0]
-	return o.err
+	o.splices = o.splices[:0]
 }
 
 func (o *Output) write() error {

@@ -1,0 +1,24 @@
+package klammtest_test
+
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/klammtest"
+)
+
+func ExampleStart() {
+	var t *testing.T // the test's own
+
+	cluster := klammtest.Start(t, klammtest.WithConfig("num.partitions", "3"))
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.Addr()), kgo.AllowAutoTopicCreation())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+
+	if err := client.ProduceSync(t.Context(), &kgo.Record{Topic: "orders", Value: []byte("tea")}).FirstErr(); err != nil {
+		t.Fatal(err)
+	}
+}
