@@ -8,9 +8,10 @@ import (
 	"github.com/klamm-io/klamm/klammtest"
 )
 
-func ExampleStart() {
-	var t *testing.T // the test's own
+// t stands for the argument of the test that the example's code goes into.
+var t *testing.T
 
+func ExampleStart() {
 	cluster := klammtest.Start(t, klammtest.WithConfig("num.partitions", "3"))
 	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.Addr()), kgo.AllowAutoTopicCreation())
 	if err != nil {

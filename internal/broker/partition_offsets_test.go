@@ -98,8 +98,8 @@ func TestARecreatedTopicNeverShowsItsNamesakesRecords(t *testing.T) {
 
 func TestDescribeLogDirsGivesTheSizesAskedFor(t *testing.T) {
 	n := startDataNode(t)
-	n.CreateTopic("t", 2)
-	n.write("t", 1, "a")
+	n.CreateTopic("sized", 2)
+	n.write("sized", 1, "a")
 	req := &kmsg.DescribeLogDirsRequest{Version: 4}
 	dir := n.Do(req).(*kmsg.DescribeLogDirsResponse).Dirs[0]
 	n.want("all", "0 69 true", dir.Topics[0].Partitions[0].Size, dir.Topics[0].Partitions[1].Size, dir.TotalBytes > 0)

@@ -75,7 +75,7 @@ func (c *conn) run() {
 	if c.client.OnClose != nil {
 		c.client.OnClose()
 	}
-	if bad, ok := errors.AsType[badRequest](errors.Join(err, c.out.err)); ok {
+	if bad, ok := errors.AsType[badRequestError](errors.Join(err, c.out.err)); ok {
 		c.server.opts.Logger.Warn("closed a connection",
 			"client", c.client.Remote, "client.id", c.client.ID, "cause", bad.error)
 	}

@@ -44,6 +44,9 @@ func Dial(ctx context.Context, dial Dialer, address, clientID string) (*Conn, er
 	return &Conn{socket: socket, clientID: clientID}, nil
 }
 
+// LocalAddr returns this end's address.
+func (c *Conn) LocalAddr() net.Addr { return c.socket.LocalAddr() }
+
 // Close ends the connection, and fails the request under way.
 func (c *Conn) Close() { _ = c.socket.Close() }
 

@@ -144,10 +144,10 @@ func (in *input) release() {
 	}
 }
 
-// badRequest is a fault of the client's, which closes its connection and is
+// badRequestError is a fault of the client's, which closes its connection and is
 // logged. A socket's own errors are everyday events, and are not.
-type badRequest struct{ error }
+type badRequestError struct{ error }
 
 func badRequestf(format string, args ...any) error {
-	return badRequest{fmt.Errorf(format, args...)}
+	return badRequestError{fmt.Errorf(format, args...)}
 }

@@ -103,7 +103,7 @@ func (o *Output) add(a answer) error {
 		o.Buf = o.Buf[:start]
 		o.dropSplices()
 		if o.flush() == nil {
-			o.err = badRequest{err}
+			o.err = badRequestError{err}
 		}
 		return o.err
 	}

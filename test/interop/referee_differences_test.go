@@ -83,12 +83,6 @@ var differences = []difference{
 		question: "partly deleted, timestamp -3", field: "Offset",
 		klamm: answer{"Offset": "5"},
 	},
-	{
-		reason:   "a partition that is named twice is refused twice",
-		tests:    []string{"TestRefereeListOffsets"},
-		question: "one partition twice", field: ".*",
-		klamm: answer{"ErrorCode": "INVALID_REQUEST", "Offset": "-1"},
-	},
 }
 
 // An excuse is a difference, and whether the running test has met it.
