@@ -20,7 +20,10 @@ func (b *Broker) adminAPIs() []wire.API {
 		wire.Typed(0, 1, b.listConfigResources),
 		wire.Typed(0, 2, b.describeCluster),
 		wire.Typed(0, 0, b.describeTopicPartitions),
+		wire.Typed(0, 2, b.electLeaders),
+		wire.Typed(0, 1, b.alterPartitionReassignments),
 		wire.Typed(0, 0, b.listPartitionReassignments),
+		wire.Typed(0, 0, b.unregisterBroker),
 	}
 }
 

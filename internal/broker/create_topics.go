@@ -24,6 +24,9 @@ func (b *Broker) createTopics(ctx context.Context, _ *wire.Client, req *kmsg.Cre
 		for _, s := range t.Configs {
 			topics[i].Configs = append(topics[i].Configs, controller.Setting{Key: s.Name, Value: s.Value})
 		}
+		if len(t.ReplicaAssignment) == 0 {
+			topics[i] = b.withDefaults(topics[i])
+		}
 	}
 	results, err := b.controller.CreateTopics(ctx, topics, req.ValidateOnly)
 	if err != nil {
@@ -49,4 +52,15 @@ func (b *Broker) createTopics(ctx context.Context, _ *wire.Client, req *kmsg.Cre
 		resp.Topics = append(resp.Topics, created)
 	}
 	return resp
+}
+
+// withDefaults fills in the counts that a client left to this broker's settings.
+func (b *Broker) withDefaults(t controller.NewTopic) controller.NewTopic {
+	if t.Partitions == controller.Unset {
+		t.Partitions = b.cfg.NumPartitions
+	}
+	if t.ReplicationFactor == controller.Unset {
+		t.ReplicationFactor = b.cfg.DefaultReplicationFactor
+	}
+	return t
 }

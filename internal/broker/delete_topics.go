@@ -24,7 +24,11 @@ func (b *Broker) deleteTopics(ctx context.Context, _ *wire.Client, req *kmsg.Del
 	for _, t := range req.Topics {
 		topics = append(topics, controller.TopicRef{Name: t.Topic, ID: t.TopicID})
 	}
-	results, err := b.controller.DeleteTopics(ctx, topics)
+	var results []controller.Deletion
+	err := kafka.Errorf(kerr.TopicDeletionDisabled, "topics cannot be deleted while delete.topic.enable is false")
+	if b.cfg.DeleteTopicEnable {
+		results, err = b.controller.DeleteTopics(ctx, topics)
+	}
 	if err != nil {
 		for _, t := range topics {
 			results = append(results, controller.Deletion{TopicRef: t, Err: err})

@@ -31,9 +31,13 @@ func (b *Broker) describeCluster(_ context.Context, c *wire.Client, req *kmsg.De
 		return resp
 	}
 	image := b.controller.Image()
-	resp.ClusterID, resp.ControllerID = image.ClusterID(), int32(b.cfg.NodeID)
-	for _, broker := range b.reachableBrokers(c, image) {
-		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: broker.NodeID, Host: broker.Host, Port: broker.Port, Rack: broker.Rack})
+	resp.ClusterID, resp.ControllerID = image.ClusterID(), b.viewCluster(c, image).controllerID
+	for _, broker := range image.Brokers() {
+		if at, ok := b.describeBroker(c, broker); ok && (!broker.Fenced || req.IncludeFencedBrokers) {
+			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
+				NodeID: at.NodeID, Host: at.Host, Port: at.Port, Rack: at.Rack, IsFenced: broker.Fenced,
+			})
+		}
 	}
 	if req.IncludeClusterAuthorizedOperations {
 		resp.ClusterAuthorizedOperations = clusterOperations

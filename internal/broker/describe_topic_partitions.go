@@ -18,7 +18,7 @@ const maxPagePartitions = 2000
 
 // describeTopicPartitions describes topics a page at a time, in the order of their
 // names. No topics means all.
-func (b *Broker) describeTopicPartitions(_ context.Context, _ *wire.Client, req *kmsg.DescribeTopicPartitionsRequest) *kmsg.DescribeTopicPartitionsResponse {
+func (b *Broker) describeTopicPartitions(_ context.Context, c *wire.Client, req *kmsg.DescribeTopicPartitionsRequest) *kmsg.DescribeTopicPartitionsResponse {
 	resp := kmsg.NewPtrDescribeTopicPartitionsResponse()
 	names := make([]string, len(req.Topics))
 	for i, t := range req.Topics {
@@ -43,6 +43,7 @@ func (b *Broker) describeTopicPartitions(_ context.Context, _ *wire.Client, req 
 	}
 
 	image := b.controller.Image()
+	view := b.viewCluster(c, image)
 	room := min(max(int(req.ResponsePartitionLimit), 1), maxPagePartitions)
 	for name, t := range namedOrAll(image, names, cursor.Topic) {
 		if room == 0 {
@@ -61,7 +62,7 @@ func (b *Broker) describeTopicPartitions(_ context.Context, _ *wire.Client, req 
 		}
 		end := min(first+room, len(t.Partitions))
 		room -= end - first
-		described.TopicID, described.Partitions = t.ID, describePartitions(t, first, end)
+		described.TopicID, described.Partitions = t.ID, view.describePartitions(t, first, end)
 		resp.Topics = append(resp.Topics, described)
 		if end < len(t.Partitions) {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: int32(end)}
@@ -91,17 +92,21 @@ func namedOrAll(image *metadata.Image, names []string, first string) iter.Seq2[s
 	}
 }
 
-func describePartitions(t *metadata.Topic, first, end int) []kmsg.DescribeTopicPartitionsResponseTopicPartition {
+func (v clusterView) describePartitions(t *metadata.Topic, first, end int) []kmsg.DescribeTopicPartitionsResponseTopicPartition {
 	described := make([]kmsg.DescribeTopicPartitionsResponseTopicPartition, 0, end-first)
 	for i, p := range t.Partitions[first:end] {
+		if !v.isUp(int32(p.Leader)) {
+			p.Leader = kafka.NoNode
+		}
 		described = append(described, kmsg.DescribeTopicPartitionsResponseTopicPartition{
-			Partition:   int32(first + i),
-			LeaderID:    int32(p.Leader),
-			LeaderEpoch: int32(p.LeaderEpoch),
-			Replicas:    appendIDs[int32](nil, p.Replicas),
-			ISR:         appendIDs[int32](nil, p.ISR),
+			Partition:       int32(first + i),
+			LeaderID:        int32(p.Leader),
+			LeaderEpoch:     int32(p.LeaderEpoch),
+			Replicas:        appendIDs[int32](nil, p.Replicas),
+			ISR:             appendIDs[int32](nil, p.ISR),
+			OfflineReplicas: v.offline(p),
 			// Null would mean "not known".
-			EligibleLeaderReplicas: []int32{},
+			EligibleLeaderReplicas: appendIDs([]int32{}, p.ELR),
 			LastKnownELR:           []int32{},
 		})
 	}

@@ -12,11 +12,12 @@ import (
 // ensureOffsetsTopic returns the topic that holds the groups, and creates it on
 // first use.
 func (b *Broker) ensureOffsetsTopic(ctx context.Context) (*metadata.Topic, error) {
-	image := b.controller.Image()
-	if t := image.Topic(kafka.OffsetsTopic); t != nil {
+	if t := b.controller.Image().Topic(kafka.OffsetsTopic); t != nil {
 		return t, nil
 	}
-	results, err := b.controller.CreateTopics(ctx, []controller.NewTopic{b.offsetsTopic(image)}, false)
+	ctx, cancel := context.WithTimeout(ctx, firstUseWait)
+	defer cancel()
+	results, err := b.controller.CreateTopics(ctx, []controller.NewTopic{b.offsetsTopic()}, false)
 	if err != nil {
 		return nil, err
 	}
@@ -27,12 +28,13 @@ func (b *Broker) ensureOffsetsTopic(ctx context.Context) (*metadata.Topic, error
 	return nil, results[0].Err
 }
 
-func (b *Broker) offsetsTopic(image *metadata.Image) controller.NewTopic {
+func (b *Broker) offsetsTopic() controller.NewTopic {
 	groups := b.cfg.Groups
 	return controller.NewTopic{
 		Name:              kafka.OffsetsTopic,
 		Partitions:        groups.OffsetsTopicPartitions,
-		ReplicationFactor: int16(min(int(groups.OffsetsTopicReplicationFactor), len(image.Brokers()))),
+		ReplicationFactor: groups.OffsetsTopicReplicationFactor,
+		FewerWillDo:       true,
 		Configs: []controller.Setting{
 			{Key: "cleanup.policy", Value: new("compact")},
 			{Key: "compression.type", Value: new("producer")},

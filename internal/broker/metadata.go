@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -13,6 +15,9 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/wire"
 )
+
+// firstUseWait is how long a request waits for a topic that it creates by using it.
+const firstUseWait = 5 * time.Second
 
 // metadata describes the brokers and topics, and creates topics on first use.
 //
@@ -36,9 +41,10 @@ func (b *Broker) metadata(ctx context.Context, c *wire.Client, req *kmsg.Metadat
 	}
 
 	image := b.controller.Image()
-	resp.Brokers = b.reachableBrokers(c, image)
+	view := b.viewCluster(c, image)
+	resp.Brokers = view.up
 	resp.ClusterID = new(image.ClusterID())
-	resp.ControllerID = int32(b.cfg.NodeID) // any broker takes admin requests
+	resp.ControllerID = view.controllerID
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = clusterOperations
 	}
@@ -51,19 +57,19 @@ func (b *Broker) metadata(ctx context.Context, c *wire.Client, req *kmsg.Metadat
 	if req.Topics == nil || len(req.Topics) == 0 && req.Version == 0 {
 		resp.Topics = make([]kmsg.MetadataResponseTopic, 0, image.TopicCount())
 		for t := range image.Topics() {
-			add(topicMetadata(t))
+			add(view.topicMetadata(t, req.Version))
 		}
 	}
 	for name := range withoutRepeats(names) {
 		if t := image.Topic(name); t != nil {
-			add(topicMetadata(t))
+			add(view.topicMetadata(t, req.Version))
 		} else {
 			add(topicError(new(name), missingTopic(name)))
 		}
 	}
 	for id := range withoutRepeats(ids) {
 		if t := image.TopicByID(id); t != nil {
-			add(topicMetadata(t))
+			add(view.topicMetadata(t, req.Version))
 		} else {
 			unknown := topicError(nil, kerr.UnknownTopicID)
 			unknown.TopicID = id
@@ -102,15 +108,18 @@ func (b *Broker) createMissing(ctx context.Context, names []string) {
 		switch {
 		case image.Topic(name) != nil || controller.CheckTopicName(name) != nil:
 		case name == kafka.OffsetsTopic:
-			missing = append(missing, b.offsetsTopic(image))
+			missing = append(missing, b.offsetsTopic())
 		default:
-			missing = append(missing, controller.NewTopic{Name: name, Partitions: controller.Unset, ReplicationFactor: controller.Unset})
+			missing = append(missing, controller.NewTopic{Name: name, Partitions: b.cfg.NumPartitions, ReplicationFactor: b.cfg.DefaultReplicationFactor})
 		}
 	}
 	if len(missing) == 0 {
 		return
 	}
-	// An error of the controller's own means that the node is stopping.
+	// The reply also describes other topics, and is how clients find new leaders, so
+	// it does not wait long for a controller that is away. The client asks again.
+	ctx, cancel := context.WithTimeout(ctx, firstUseWait)
+	defer cancel()
 	results, _ := b.controller.CreateTopics(ctx, missing, false)
 	for _, r := range results {
 		if r.Err != nil && !errors.Is(r.Err, kerr.TopicAlreadyExists) {
@@ -127,7 +136,7 @@ func topicError(name *string, err error) kmsg.MetadataResponseTopic {
 	return t
 }
 
-func topicMetadata(t *metadata.Topic) kmsg.MetadataResponseTopic {
+func (v clusterView) topicMetadata(t *metadata.Topic, version int16) kmsg.MetadataResponseTopic {
 	described := kmsg.NewMetadataResponseTopic()
 	described.Topic, described.TopicID, described.IsInternal = &t.Name, t.ID, kafka.IsInternalTopic(t.Name)
 	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))
@@ -136,12 +145,27 @@ func topicMetadata(t *metadata.Topic) kmsg.MetadataResponseTopic {
 	for i, p := range t.Partitions {
 		start := len(ids)
 		ids = appendIDs(appendIDs(ids, p.Replicas), p.ISR)
-		described.Partitions[i] = kmsg.MetadataResponseTopicPartition{
-			Partition:   int32(i),
-			Leader:      int32(p.Leader),
-			LeaderEpoch: int32(p.LeaderEpoch),
-			Replicas:    ids[start : start+len(p.Replicas)],
-			ISR:         ids[start+len(p.Replicas):],
+		out := &described.Partitions[i]
+		*out = kmsg.MetadataResponseTopicPartition{
+			Partition:       int32(i),
+			Leader:          int32(p.Leader),
+			LeaderEpoch:     int32(p.LeaderEpoch),
+			Replicas:        ids[start : start+len(p.Replicas)],
+			ISR:             ids[start+len(p.Replicas):],
+			OfflineReplicas: v.offline(p),
+		}
+		switch {
+		case p.Leader != kafka.NoNode && !v.isUp(out.Leader) && version >= 6:
+			out.Leader, out.ErrorCode = int32(kafka.NoNode), kerr.ListenerNotFound.Code
+		case !v.isUp(out.Leader):
+			out.Leader, out.ErrorCode = int32(kafka.NoNode), kerr.LeaderNotAvailable.Code
+		case version == 0 && len(out.OfflineReplicas) > 0:
+			out.ErrorCode = kerr.ReplicaNotAvailable.Code
+		}
+		// The oldest clients look up every id among the reply's brokers.
+		if version == 0 {
+			isDown := func(id int32) bool { return !v.isUp(id) }
+			out.Replicas, out.ISR = slices.DeleteFunc(out.Replicas, isDown), slices.DeleteFunc(out.ISR, isDown)
 		}
 	}
 	return described

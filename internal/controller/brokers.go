@@ -2,56 +2,195 @@ package controller
 
 import (
 	"context"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-const producerIDBlock = 1000
+// MaxBrokers is how many brokers may be registered.
+const MaxBrokers = 1000
 
-// RegisterBroker notes that a broker has started, and gives it its next epoch.
-//
-// In the same commit each partition that it leads moves to a new leader epoch.
-// The broker may have lost a tail that it had not synced, and what it writes in
-// its place must not pass for the same history.
-func (c *Controller) RegisterBroker(ctx context.Context, b metadata.Broker) error {
-	_, err := submit(ctx, c, func(d *draft) struct{} {
-		d.registerBroker(b)
-		return struct{}{}
-	})
-	return err
+// Registration announces a broker's process.
+type Registration struct {
+	Broker metadata.Broker
+	// ClusterID is the one in the broker's directories, or empty if they are new.
+	ClusterID string
+	// Intact lists the partitions whose logs the broker holds undamaged, with
+	// nothing lost that it had not synced.
+	Intact []kafka.PartitionID
 }
 
-func (d *draft) registerBroker(b metadata.Broker) {
-	earlier, _ := d.image.Broker(b.ID)
-	b.Epoch = earlier.Epoch + 1
-	records := []metadata.Record{metadata.BrokerRegistered{Broker: b}}
+// Register ends a broker's earlier life and gives it an epoch. It stays fenced
+// until a heartbeat says that it is ready. Asking again gives the same epoch.
+//
+// The call waits, for a session at most, while the answer depends on whether a
+// silent broker is alive.
+func (c *Controller) Register(ctx context.Context, r Registration) (metadata.BrokerEpoch, error) {
+	type outcome struct {
+		epoch metadata.BrokerEpoch
+		err   error
+	}
+	for began := time.Now(); ; {
+		o, err := submit(ctx, c, func(d *draft) (o outcome) {
+			o.epoch, o.err = c.sessions.register(d, r, began, time.Now())
+			return o
+		})
+		if err != nil {
+			return 0, err
+		}
+		if o.epoch != 0 || o.err != nil {
+			return o.epoch, o.err
+		}
+		select {
+		case <-time.After(registerPoll):
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+}
+
+// RegisterBroker registers and activates a lone node's broker.
+func (c *Controller) RegisterBroker(ctx context.Context, b metadata.Broker) error {
+	b.Incarnation = kafka.RandomID()
+	epoch, err := c.Register(ctx, Registration{Broker: b})
+	if err != nil {
+		return err
+	}
+	return c.Activate(ctx, b.ID, epoch)
+}
+
+func (d *draft) checkRegistration(r Registration) error {
+	id := r.Broker.ID
+	_, known := d.image.Broker(id)
+	switch {
+	case id < 0 || r.Broker.Incarnation == "":
+		return kafka.Errorf(kerr.InvalidRegistration, "a broker needs an id of 0 or more, not %d, and an incarnation", id)
+	case r.ClusterID != "" && r.ClusterID != d.image.ClusterID():
+		return kafka.Errorf(kerr.InconsistentClusterID,
+			"the data of broker %d belong to cluster %s, and these controllers to cluster %s: name the right controllers, or give the broker an empty directory",
+			id, r.ClusterID, d.image.ClusterID())
+	case !known && len(d.image.Brokers()) >= MaxBrokers:
+		return kafka.Errorf(kerr.InvalidRegistration, "the cluster has %d brokers, which is its limit: unregister one that is gone", MaxBrokers)
+	}
+	return nil
+}
+
+// register takes the broker out of every ISR, and out of the ELR of what it may
+// have lost. The brokers in gone are fenced with it.
+func (d *draft) register(r Registration, gone ...metadata.Broker) metadata.BrokerEpoch {
+	b := r.Broker
+	b.Epoch, b.Fenced, b.Stopping = d.image.LastBrokerEpoch()+1, true, false
+	intact := make(map[kafka.PartitionID]bool, len(r.Intact))
+	for _, id := range r.Intact {
+		intact[id] = true
+	}
+	affected := d.putBrokers(append(slices.Clip(gone), b))
+	edits := d.editPartitions()
 	for t := range d.image.Topics() {
-		var changes []metadata.PartitionChange
 		for i, p := range t.Partitions {
-			if p.Leader == b.ID {
-				p.LeaderEpoch++
-				p.PartitionEpoch++
-				changes = append(changes, metadata.PartitionChange{Index: int32(i), Partition: p})
+			if !affected(&p) {
+				continue
+			}
+			// A sole replica is as complete as the partition can be.
+			if len(p.Replicas) > 1 && !intact[kafka.PartitionID{Topic: t.ID, Index: int32(i)}] {
+				p.ISR, p.ELR = keep(p.ISR, except(b.ID)), keep(p.ELR, except(b.ID))
+			}
+			edits.set(t, int32(i), p)
+		}
+	}
+	edits.emit()
+	return b.Epoch
+}
+
+// setStanding records that brokers are fenced, unfenced or stopping, and all that
+// follows for their partitions. Those that fail together must come in one call:
+// then all of them stay eligible to lead, and not only the last.
+func (d *draft) setStanding(brokers ...metadata.Broker) {
+	if len(brokers) == 0 {
+		return
+	}
+	d.settleWhere(d.putBrokers(brokers))
+	if slices.ContainsFunc(brokers, metadata.Broker.Active) {
+		d.growOffsetsTopic()
+	}
+}
+
+// putBrokers stores the brokers, and returns a test for the partitions that count on them.
+func (d *draft) putBrokers(brokers []metadata.Broker) func(*metadata.Partition) bool {
+	ids := make([]kafka.NodeID, len(brokers))
+	for i, b := range brokers {
+		ids[i] = b.ID
+		d.emit(metadata.BrokerRegistered{Broker: b})
+	}
+	among := in(ids)
+	return func(p *metadata.Partition) bool {
+		return slices.ContainsFunc(p.ISR, among) || slices.ContainsFunc(p.ELR, among)
+	}
+}
+
+// Activate unfences a broker for good, with no heartbeats. It is for a lone node,
+// whose broker lives exactly as long as its controller.
+func (c *Controller) Activate(ctx context.Context, id kafka.NodeID, epoch metadata.BrokerEpoch) error {
+	return attempt(ctx, c, func(d *draft) error {
+		b, err := currentBroker(d.image, metadata.Member{ID: id, Epoch: epoch})
+		if err != nil {
+			return err
+		}
+		c.sessions.exempt(member(b))
+		if b.Fenced {
+			b.Fenced = false
+			d.setStanding(b)
+		}
+		return nil
+	})
+}
+
+// UnregisterBroker forgets a broker that is down and holds nothing.
+func (c *Controller) UnregisterBroker(ctx context.Context, id kafka.NodeID) error {
+	return attempt(ctx, c, func(d *draft) error {
+		b, _ := d.image.Broker(id)
+		return d.unregister(id, c.sessions.hears(member(b), time.Now()))
+	})
+}
+
+func (d *draft) unregister(id kafka.NodeID, heard bool) error {
+	b, ok := d.image.Broker(id)
+	if !ok {
+		return kafka.Errorf(kerr.BrokerIDNotRegistered, "no broker has the id %d: %s", id, brokersUp(d.image.Brokers()))
+	}
+	var held int
+	var example kafka.TopicPartition
+	for t := range d.image.Topics() {
+		for i, p := range t.Partitions {
+			if slices.Contains(p.Replicas, id) {
+				held, example = held+1, kafka.TopicPartition{Topic: t.Name, Index: int32(i)}
 			}
 		}
-		if len(changes) > 0 {
-			records = append(records, metadata.PartitionsSet{Topic: t.ID, Changes: changes})
-		}
 	}
-	d.emit(records...)
+	switch {
+	case held > 0:
+		return kafka.Errorf(kerr.InvalidRequest, "cannot unregister broker %d: it is a replica of %s (%d in all); move them first with klamm cluster drain %d", id, example, held, id)
+	case heard || !b.Fenced:
+		return kafka.Errorf(kerr.InvalidRequest, "cannot unregister broker %d while it runs: stop it first", id)
+	}
+	d.emit(metadata.BrokerUnregistered{ID: id}, metadata.BrokerConfigsSet{Broker: id})
+	return nil
 }
 
-// AllocateProducerIDs hands out a block of ids that nobody has had or will have.
-func (c *Controller) AllocateProducerIDs(ctx context.Context) (first kafka.ProducerID, count int64, err error) {
-	if first, err = submit(ctx, c, (*draft).allocateProducerIDs); err != nil {
-		return kafka.NoProducerID, 0, err
-	}
-	return first, producerIDBlock, nil
-}
+func member(b metadata.Broker) metadata.Member { return metadata.Member{ID: b.ID, Epoch: b.Epoch} }
 
-func (d *draft) allocateProducerIDs() kafka.ProducerID {
-	first := d.image.NextProducerID()
-	d.emit(metadata.ProducerIDsAllocated{Next: first + producerIDBlock})
-	return first
+// currentBroker returns the broker if m is its present life.
+func currentBroker(image *metadata.Image, m metadata.Member) (metadata.Broker, error) {
+	b, ok := image.Broker(m.ID)
+	switch {
+	case !ok:
+		return b, kafka.Errorf(kerr.StaleBrokerEpoch, "broker %d is not registered", m.ID)
+	case b.Epoch != m.Epoch:
+		return b, kafka.Errorf(kerr.StaleBrokerEpoch, "broker %d has epoch %d, not %d: another process has registered with its id", m.ID, b.Epoch, m.Epoch)
+	}
+	return b, nil
 }

@@ -33,11 +33,13 @@ type ConfigChange struct {
 type Edit struct {
 	Setting
 	Op kmsg.IncrementalAlterConfigOp
+	// Inherited is the list to start from if the resource does not set the key.
+	Inherited string
 }
 
 // AlterConfigs makes the changes that are valid, and returns the error of each.
 func (c *Controller) AlterConfigs(ctx context.Context, changes []ConfigChange, validateOnly bool) ([]error, error) {
-	return change(ctx, c, validateOnly, func(d *draft) []error { return d.alterConfigs(changes) })
+	return administer(ctx, c, validateOnly, func(d *draft) []error { return d.alterConfigs(changes) })
 }
 
 func (d *draft) alterConfigs(changes []ConfigChange) []error {
@@ -55,6 +57,8 @@ func (d *draft) alterConfigs(changes []ConfigChange) []error {
 			errs[i] = UnknownResourceType(c.Type)
 		}
 	}
+	// Under a lower minimum ISR leaders commit again, and the ELR falls behind.
+	d.settleWhere(func(p *metadata.Partition) bool { return len(p.ELR) > 0 })
 	return errs
 }
 
@@ -90,7 +94,7 @@ func (d *draft) alterTopic(c ConfigChange) error {
 	if t != nil {
 		before = t.Configs
 	}
-	after, err := c.applyTo(before, func() []config.Entry { return d.cfg.DescribeTopic(c.Name, nil, d.image.Dynamic(d.cfg.NodeID)) })
+	after, err := c.applyTo(before)
 	if err == nil {
 		err = d.checkTopicConfigs(c.Name, before, after)
 	}
@@ -111,7 +115,7 @@ func (d *draft) alterBroker(c ConfigChange) error {
 		return err
 	}
 	before := d.image.BrokerConfigs(id)
-	after, err := c.applyTo(before, func() []config.Entry { return d.cfg.DescribeBroker(d.image.Dynamic(id)) })
+	after, err := c.applyTo(before)
 	if err != nil {
 		return err
 	}
@@ -127,9 +131,8 @@ func (d *draft) alterBroker(c ConfigChange) error {
 	return nil
 }
 
-// applyTo returns the settings that follow from the change. A list that is not
-// among them starts from the value in force, which inherited supplies.
-func (c ConfigChange) applyTo(before map[string]string, inherited func() []config.Entry) (map[string]string, error) {
+// applyTo returns the settings that follow from the change.
+func (c ConfigChange) applyTo(before map[string]string) (map[string]string, error) {
 	after := map[string]string{}
 	if !c.Replace {
 		maps.Copy(after, before)
@@ -152,21 +155,12 @@ func (c ConfigChange) applyTo(before map[string]string, inherited func() []confi
 		default:
 			list, ok := after[e.Key]
 			if !ok {
-				list = valueOf(inherited(), e.Key)
+				list = e.Inherited
 			}
 			after[e.Key] = e.editList(list)
 		}
 	}
 	return after, nil
-}
-
-func valueOf(entries []config.Entry, key string) string {
-	for _, entry := range entries {
-		if entry.Name == key && entry.Value != nil {
-			return *entry.Value
-		}
-	}
-	return ""
 }
 
 func (e Edit) editList(list string) string {

@@ -20,7 +20,7 @@ type Growth struct {
 
 // CreatePartitions adds partitions to topics, and returns a result for each name.
 func (c *Controller) CreatePartitions(ctx context.Context, topics []Growth, validateOnly bool) ([]TopicResult, error) {
-	return change(ctx, c, validateOnly, func(d *draft) []TopicResult { return d.createPartitions(topics) })
+	return administer(ctx, c, validateOnly, func(d *draft) []TopicResult { return d.createPartitions(topics) })
 }
 
 func (d *draft) createPartitions(topics []Growth) []TopicResult {
@@ -56,7 +56,7 @@ func (d *draft) grow(g Growth) (*metadata.Topic, error) {
 		return nil, err
 	}
 	var err error
-	placed, factor := g.Assignment, len(t.Partitions[0].Replicas)
+	placed, factor := g.Assignment, len(t.Partitions[0].Target())
 	switch {
 	case placed == nil:
 		placed, err = d.place(g.Name, added, factor)
@@ -70,7 +70,7 @@ func (d *draft) grow(g Growth) (*metadata.Topic, error) {
 	}
 	changes := make([]metadata.PartitionChange, added)
 	for i, replicas := range placed {
-		changes[i] = metadata.PartitionChange{Index: int32(have + i), Partition: newPartition(replicas)}
+		changes[i] = metadata.PartitionChange{Index: int32(have + i), Partition: d.newPartition(replicas)}
 	}
 	d.emit(metadata.PartitionsSet{Topic: t.ID, Changes: changes})
 	return d.image.TopicByID(t.ID), nil

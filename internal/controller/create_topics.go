@@ -10,16 +10,22 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// Unset, as a count of partitions or replicas, asks for the default.
+// Unset stands for a count of partitions or replicas that a client left out.
 const Unset = -1
 
-// NewTopic asks for a topic: by counts, or by an assignment with both counts Unset.
+// NewTopic asks for a topic: by counts, or by an assignment with both counts
+// Unset. Defaults are the caller's to fill in, since they are a broker's settings.
 type NewTopic struct {
-	Name              string
+	Name string
+	// ID, unless zero, is the id to give the topic. A request that is sent again
+	// then finds its own topic, and succeeds.
+	ID                kafka.TopicID
 	Partitions        int32
 	ReplicationFactor int16
-	Assignment        []Assignment
-	Configs           []Setting // of two for one key, the later counts
+	// FewerWillDo lowers ReplicationFactor to the number of brokers not cordoned.
+	FewerWillDo bool
+	Assignment  []Assignment
+	Configs     []Setting // of two for one key, the later counts
 }
 
 // Assignment names the brokers of a partition, its leader first.
@@ -37,13 +43,13 @@ type Setting struct {
 // CreateTopics creates those of the topics that are valid, and returns a result
 // for each name.
 func (c *Controller) CreateTopics(ctx context.Context, topics []NewTopic, validateOnly bool) ([]TopicResult, error) {
-	return change(ctx, c, validateOnly, func(d *draft) []TopicResult { return d.createTopics(topics) })
+	return administer(ctx, c, validateOnly, func(d *draft) []TopicResult { return d.createTopics(topics) })
 }
 
 func (d *draft) createTopics(topics []NewTopic) []TopicResult {
 	var partitions int64
 	for _, t := range topics {
-		partitions += int64(max(0, d.partitionCount(t)))
+		partitions += int64(max(len(t.Assignment), int(t.Partitions)))
 	}
 	tooLarge := checkRequestSize(partitions)
 	return eachTopicOnce(topics, func(t NewTopic) string { return t.Name }, func(t NewTopic) (*metadata.Topic, error) {
@@ -54,18 +60,10 @@ func (d *draft) createTopics(topics []NewTopic) []TopicResult {
 	})
 }
 
-func (d *draft) partitionCount(t NewTopic) int {
-	switch {
-	case len(t.Assignment) > 0:
-		return len(t.Assignment)
-	case t.Partitions == Unset:
-		return int(d.cfg.NumPartitions)
-	default:
-		return int(t.Partitions)
-	}
-}
-
 func (d *draft) createTopic(t NewTopic) (*metadata.Topic, error) {
+	if made := d.image.TopicByID(t.ID); made != nil && made.Name == t.Name {
+		return made, nil
+	}
 	if err := d.checkNewName(t.Name); err != nil {
 		return nil, err
 	}
@@ -90,18 +88,19 @@ func (d *draft) createTopic(t NewTopic) (*metadata.Topic, error) {
 	if err := d.checkRoom(t.Name, len(placed)); err != nil {
 		return nil, err
 	}
-	topic := metadata.Topic{Name: t.Name, ID: d.newTopicID(), Configs: configs, Partitions: make([]metadata.Partition, len(placed))}
+	topic := metadata.Topic{Name: t.Name, ID: d.newTopicID(t.ID), Configs: configs, Partitions: make([]metadata.Partition, len(placed))}
 	for i, replicas := range placed {
-		topic.Partitions[i] = newPartition(replicas)
+		topic.Partitions[i] = d.newPartition(replicas)
 	}
 	d.emit(metadata.TopicCreated{Topic: topic})
 	return &topic, nil
 }
 
 func (d *draft) placeByCounts(t NewTopic) ([][]kafka.NodeID, error) {
-	partitions, factor := d.partitionCount(t), t.ReplicationFactor
-	if factor == Unset {
-		factor = d.cfg.DefaultReplicationFactor
+	partitions, factor := int(t.Partitions), int(t.ReplicationFactor)
+	if t.FewerWillDo {
+		up, down, _ := d.candidates()
+		factor = min(factor, max(1, len(up)+len(down)))
 	}
 	if factor < 1 {
 		return nil, kafka.Errorf(kerr.InvalidReplicationFactor, "cannot create %q with %d replicas: give 1 or more, or -1 for the default", t.Name, factor)
@@ -109,7 +108,7 @@ func (d *draft) placeByCounts(t NewTopic) ([][]kafka.NodeID, error) {
 	if partitions < 1 {
 		return nil, kafka.Errorf(kerr.InvalidPartitions, "cannot create %q with %d partitions: give 1 or more, or -1 for the default", t.Name, partitions)
 	}
-	return d.place(t.Name, partitions, int(factor))
+	return d.place(t.Name, partitions, factor)
 }
 
 func (d *draft) placeAsAssigned(t NewTopic) ([][]kafka.NodeID, error) {
@@ -127,15 +126,12 @@ func (d *draft) placeAsAssigned(t NewTopic) ([][]kafka.NodeID, error) {
 	return placed, d.checkPlacement(t.Name, 0, placed, len(placed[0]))
 }
 
-func (d *draft) newTopicID() kafka.TopicID {
-	for {
-		var id kafka.TopicID
-		high := d.rng.Uint64()
-		binary.BigEndian.PutUint64(id[:], high)
+// newTopicID returns id if that is fit for a new topic, and else a random one.
+func (d *draft) newTopicID(id kafka.TopicID) kafka.TopicID {
+	// Kafka reserves the lowest ids, and a leading dash reads as a flag.
+	for binary.BigEndian.Uint64(id[:]) == 0 || id.String()[0] == '-' || d.image.TopicByID(id) != nil || d.image.WasDeleted(id) {
+		binary.BigEndian.PutUint64(id[:], d.rng.Uint64())
 		binary.BigEndian.PutUint64(id[8:], d.rng.Uint64())
-		// Kafka reserves the lowest ids, and a leading dash reads as a flag.
-		if high != 0 && id.String()[0] != '-' && d.image.TopicByID(id) == nil && !d.image.WasDeleted(id) {
-			return id
-		}
 	}
+	return id
 }

@@ -25,7 +25,7 @@ type Deletion struct {
 // DeleteTopics deletes topics. One that the request names more than once is
 // refused, in a single result.
 func (c *Controller) DeleteTopics(ctx context.Context, topics []TopicRef) ([]Deletion, error) {
-	return submit(ctx, c, func(d *draft) []Deletion { return d.deleteTopics(topics) })
+	return administer(ctx, c, false, func(d *draft) []Deletion { return d.deleteTopics(topics) })
 }
 
 func (d *draft) deleteTopics(topics []TopicRef) []Deletion {
@@ -64,8 +64,6 @@ func (d *draft) deleteTopics(topics []TopicRef) []Deletion {
 func (d *draft) findForDeletion(ref TopicRef) Deletion {
 	var t *metadata.Topic
 	switch hasID := ref.ID != (kafka.TopicID{}); {
-	case !d.cfg.DeleteTopicEnable:
-		return Deletion{ref, kafka.Errorf(kerr.TopicDeletionDisabled, "topics cannot be deleted while delete.topic.enable is false")}
 	case hasID == (ref.Name != nil):
 		return Deletion{ref, kafka.Errorf(kerr.InvalidRequest, "give either the name or the id of a topic to delete")}
 	case hasID:

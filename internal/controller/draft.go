@@ -6,7 +6,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
@@ -27,7 +26,6 @@ const (
 type draft struct {
 	image   *metadata.Image // with the records applied
 	records []metadata.Record
-	cfg     *config.Node
 	rng     *rand.Rand
 }
 
@@ -41,14 +39,13 @@ func (d *draft) emit(records ...metadata.Record) {
 	d.image, d.records = next, append(d.records, records...)
 }
 
-// change is submit for a request that may be a dry run, whose records are dropped.
-func change[Reply any](ctx context.Context, c *Controller, validateOnly bool, decide func(*draft) Reply) (Reply, error) {
-	return submit(ctx, c, func(d *draft) Reply {
-		if validateOnly {
-			d = new(*d)
-		}
-		return decide(d)
-	})
+// attempt is submit for a request whose only reply is whether it was refused.
+func attempt(ctx context.Context, c *Controller, decide func(*draft) error) error {
+	refusal, err := submit(ctx, c, decide)
+	if err != nil {
+		return err
+	}
+	return refusal
 }
 
 // occurrences counts how often each key appears among the items.

@@ -53,6 +53,8 @@ func (d *decoder) record(kind recordType) Record {
 			Stopping:    d.bool(),
 			Settings:    d.settings(),
 		}}
+	case typeBalancingSet:
+		return BalancingSet{Balancing: d.balancing()}
 	case typeBrokerUnregistered:
 		return BrokerUnregistered{ID: d.nodeID()}
 	case typeBrokerEpochsUsed:

@@ -24,6 +24,7 @@ const (
 	typeDeletionsRemembered  recordType = 9
 	typeBrokerUnregistered   recordType = 10
 	typeBrokerEpochsUsed     recordType = 11
+	typeBalancingSet         recordType = 12
 )
 
 // recordVersion is stored with each record, so that types can move on singly.

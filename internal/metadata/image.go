@@ -28,6 +28,7 @@ type Image struct {
 	brokerEpoch    BrokerEpoch // the highest ever given
 	brokerConfigs  map[kafka.NodeID]map[string]string
 	configBytes    int
+	balancing      Balancing
 	nextProducerID kafka.ProducerID
 
 	byName       *tree[*Topic]

@@ -31,7 +31,7 @@ type Partition struct {
 	// reassignment and not wanted by the one that replaced it is in both.
 	Adding, Removing []kafka.NodeID
 	Leader           kafka.NodeID      // kafka.NoNode for none
-	LeaderEpoch      kafka.LeaderEpoch // rises with every change of Leader
+	LeaderEpoch      kafka.LeaderEpoch // rises with every change of Leader, and when a replica is removed
 	PartitionEpoch   int32             // rises with every change to the partition
 }
 

@@ -238,8 +238,9 @@ func deletionKey(n uint64) string { return string(binary.BigEndian.AppendUint64(
 
 // Snapshot returns records that build this image from the empty one.
 func (im *Image) Snapshot() []Record {
-	records := make([]Record, 0, im.topicCount+len(im.brokers)+len(im.brokerConfigs)+4)
+	records := make([]Record, 0, im.topicCount+len(im.brokers)+len(im.brokerConfigs)+5)
 	records = append(records, ClusterNamed{ID: im.clusterID}, ProducerIDsAllocated{Next: im.nextProducerID}, brokerEpochsUsed{last: im.brokerEpoch})
+	records = append(records, BalancingSet{Balancing: im.balancing})
 	for _, b := range im.brokers {
 		records = append(records, BrokerRegistered{Broker: b})
 	}

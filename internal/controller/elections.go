@@ -1,0 +1,212 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// Election asks for new leaders.
+type Election struct {
+	// Unclean gives a leader to partitions that have none, though it may lack
+	// records. Otherwise each partition goes to its first replica.
+	Unclean bool
+	// All stands for every partition that needs the election.
+	All        bool
+	Partitions []kafka.TopicPartition
+}
+
+// ElectLeaders holds the elections that it can, and returns a result for each partition.
+func (c *Controller) ElectLeaders(ctx context.Context, e Election) ([]PartitionResult, error) {
+	results, err := administer(ctx, c, false, func(d *draft) []PartitionResult { return d.electLeaders(e, c.sessions.logEnds()) })
+	for _, r := range results {
+		if e.Unclean && r.Err == nil {
+			c.logger.Warn("held an unclean election on request: acknowledged records may be lost", "partition", r.Partition.String())
+		}
+	}
+	return results, err
+}
+
+func (d *draft) electLeaders(e Election, ends logEnds) []PartitionResult {
+	asked := e.Partitions
+	if e.All {
+		asked = nil
+		for t := range d.image.Topics() {
+			for i, p := range t.Partitions {
+				if p.Leader == kafka.NoNode || !e.Unclean && p.Leader != p.Replicas[0] {
+					asked = append(asked, kafka.TopicPartition{Topic: t.Name, Index: int32(i)})
+				}
+			}
+		}
+	}
+	edits := d.editPartitions()
+	results := make([]PartitionResult, len(asked))
+	for i, tp := range asked {
+		t, p, err := edits.find(tp)
+		switch {
+		case err != nil:
+		case e.Unclean:
+			p, err = d.electAnyLive(t, tp, p, ends)
+		default:
+			p, err = d.electPreferred(tp, p)
+		}
+		if results[i] = (PartitionResult{tp, err}); err == nil {
+			edits.set(t, tp.Index, p)
+		}
+	}
+	edits.emit()
+	return results
+}
+
+func (d *draft) electPreferred(tp kafka.TopicPartition, p metadata.Partition) (metadata.Partition, error) {
+	preferred := p.Replicas[0]
+	switch {
+	case p.Leader == preferred:
+		return p, kafka.Errorf(kerr.ElectionNotNeeded, "%s is led by its preferred leader, broker %d, already", tp, preferred)
+	case !isActive(d.image)(preferred):
+		return p, kafka.Errorf(kerr.PreferredLeaderNotAvailable, "the preferred leader of %s, broker %d, is down or stopping", tp, preferred)
+	case !slices.Contains(p.ISR, preferred):
+		return p, kafka.Errorf(kerr.PreferredLeaderNotAvailable, "the preferred leader of %s, broker %d, has not caught up yet", tp, preferred)
+	}
+	p.Leader = preferred
+	return p, nil
+}
+
+func (d *draft) electAnyLive(t *metadata.Topic, tp kafka.TopicPartition, p metadata.Partition, ends logEnds) (metadata.Partition, error) {
+	if p.Leader != kafka.NoNode {
+		return p, kafka.Errorf(kerr.ElectionNotNeeded, "%s has a leader, broker %d", tp, p.Leader)
+	}
+	live := fittest(d.image, p.Replicas)
+	if len(live) == 0 {
+		return p, kafka.Errorf(kerr.EligibleLeadersNotAvailable, "no replica of %s is up: start one of the brokers %s", tp, joinIDs(p.Replicas))
+	}
+	return ledAloneBy(p, ends.of(d.image, t, tp.Index, p).fullestOrFirst(live)), nil
+}
+
+// ledAloneBy makes a replica's log the partition's history. The others then have
+// no claim to be complete.
+func ledAloneBy(p metadata.Partition, id kafka.NodeID) metadata.Partition {
+	p.Leader, p.ISR, p.ELR = id, []kafka.NodeID{id}, nil
+	return p
+}
+
+// revival is an election outside the ISR and the ELR.
+type revival struct {
+	partition kafka.TopicPartition
+	leader    kafka.NodeID
+	unclean   bool
+}
+
+// reviveLeaderless elects leaders for those of the topics' partitions that have
+// no live replica known to be complete.
+func (d *draft) reviveLeaderless(topics []*metadata.Topic, ends logEnds) (held []revival) {
+	edits := d.editPartitions()
+	for _, t := range topics {
+		for i, p := range t.Partitions {
+			if p.Leader != kafka.NoNode {
+				continue
+			}
+			if r, ok := d.revive(t, p, ends.of(d.image, t, int32(i), p)); ok {
+				r.partition = kafka.TopicPartition{Topic: t.Name, Index: int32(i)}
+				edits.set(t, int32(i), ledAloneBy(p, r.leader))
+				held = append(held, r)
+			}
+		}
+	}
+	edits.emit()
+	return held
+}
+
+func (d *draft) revive(t *metadata.Topic, p metadata.Partition, reported replicaEnds) (revival, bool) {
+	// Any one replica may be the only one to have kept a record, so all must be heard.
+	if len(p.ELR) == 0 && len(reported) == len(p.Replicas) {
+		if live := fittest(d.image, reported.fullest(p.Replicas)); len(live) > 0 {
+			return revival{leader: live[0]}, true
+		}
+	}
+	willing := keep(fittest(d.image, p.Replicas), func(id kafka.NodeID) bool { return d.image.UncleanElection(t, id) })
+	if len(willing) == 0 {
+		return revival{}, false
+	}
+	return revival{leader: reported.fullestOrFirst(willing), unclean: true}, true
+}
+
+// logEnds is what each life of a broker last said of its leaderless partitions.
+type logEnds map[metadata.Member]map[kafka.PartitionID]metadata.LogEnd
+
+// replicaEnds has the log ends of one partition.
+type replicaEnds map[kafka.NodeID]metadata.LogEnd
+
+// of returns the reports that still hold: a log can have changed under a later
+// leader, or while its broker restarted.
+func (e logEnds) of(image *metadata.Image, t *metadata.Topic, index int32, p metadata.Partition) replicaEnds {
+	var reported replicaEnds
+	for _, id := range p.Replicas {
+		b, _ := image.Broker(id)
+		if end, ok := e[member(b)][kafka.PartitionID{Topic: t.ID, Index: index}]; ok && end.LeaderEpoch == p.LeaderEpoch {
+			if reported == nil {
+				reported = replicaEnds{}
+			}
+			reported[id] = end
+		}
+	}
+	return reported
+}
+
+// fullest returns those of the brokers that have reported the most.
+func (r replicaEnds) fullest(ids []kafka.NodeID) (best []kafka.NodeID) {
+	for _, id := range ids {
+		end, ok := r[id]
+		if !ok {
+			continue
+		}
+		order := 1
+		if len(best) > 0 {
+			order = cmp.Or(cmp.Compare(end.LastEpoch, r[best[0]].LastEpoch), cmp.Compare(end.End, r[best[0]].End))
+		}
+		if order > 0 {
+			best = best[:0]
+		}
+		if order >= 0 {
+			best = append(best, id)
+		}
+	}
+	return best
+}
+
+func (r replicaEnds) fullestOrFirst(ids []kafka.NodeID) kafka.NodeID {
+	if best := r.fullest(ids); len(best) > 0 {
+		return best[0]
+	}
+	return ids[0]
+}
+
+// maxHandovers bounds the leaderships that move at a time with nobody asking,
+// since clients stall for a moment on each.
+const maxHandovers = 1000
+
+// restorePreferred gives the topics' partitions back to those of their first
+// replicas that are steady.
+func (d *draft) restorePreferred(topics []*metadata.Topic, steady []kafka.NodeID) (moved int) {
+	edits := d.editPartitions()
+	for _, t := range topics {
+		for i, p := range t.Partitions {
+			if moved < maxHandovers && awaitsPreferred(p) && slices.Contains(steady, p.Replicas[0]) {
+				p.Leader = p.Replicas[0]
+				edits.set(t, int32(i), p)
+				moved++
+			}
+		}
+	}
+	edits.emit()
+	return moved
+}
+
+func awaitsPreferred(p metadata.Partition) bool {
+	return p.Leader != p.Replicas[0] && !p.Reassigning() && slices.Contains(p.ISR, p.Replicas[0])
+}
