@@ -24,7 +24,13 @@ const (
 var ErrCorrupt = errors.New("damaged")
 
 func corruptf(format string, args ...any) error {
-	return fmt.Errorf("%w: %s; restore it from a backup", ErrCorrupt, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w: %s; %s", ErrCorrupt, fmt.Sprintf(format, args...), wayOut)
+}
+
+const wayOut = "if the other voters are well, remove the file and the node copies theirs; a lone node needs it from a backup"
+
+func newerFormat(found, known int) error {
+	return fmt.Errorf("its format is version %d and this Klamm reads version %d: run the release that wrote it or a later one", found, known)
 }
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
@@ -56,7 +62,7 @@ func decodeHeader(file []byte) (header, error) {
 		return header{}, corruptf("its header has a wrong checksum")
 	}
 	if version := binary.BigEndian.Uint32(file[8:]); version != formatVersion {
-		return header{}, fmt.Errorf("its format is version %d and this Klamm reads version %d: run the release that wrote it or a later one", version, formatVersion)
+		return header{}, newerFormat(int(version), formatVersion)
 	}
 	h := header{
 		nodeID:      kafka.NodeID(binary.BigEndian.Uint32(file[12:])),
@@ -104,8 +110,8 @@ func appendUpdate(buf []byte, entries []*raftpb.Entry, state *raftpb.HardState) 
 // contents is what a file says once all its frames are read.
 type contents struct {
 	header
-	snapshot    *raftpb.Snapshot
-	snapshotEnd int64 // where its frame ends
+	snapshot    *raftpb.Snapshot // nil, with all that follows, if the node has no group yet
+	snapshotEnd int64            // where its frame ends
 	entries     []*raftpb.Entry
 	state       *raftpb.HardState
 }
@@ -116,6 +122,9 @@ func decodeFile(file []byte) (*contents, error) {
 		return nil, err
 	}
 	c := &contents{header: h}
+	if h.syncedBytes == headerBytes {
+		return c, nil
+	}
 	for at := int64(headerBytes); at < h.syncedBytes; {
 		size, err := c.readFrame(file[at:h.syncedBytes])
 		if err != nil {
@@ -200,4 +209,23 @@ func (c *contents) addEntry(entry *raftpb.Entry) error {
 	}
 	c.entries = append(c.entries, entry)
 	return nil
+}
+
+// lastRoster returns the roster as it is if all entries are committed.
+func (c *contents) lastRoster() (roster, error) {
+	r, _, err := decodeRoster(c.snapshot.GetData())
+	if err != nil {
+		return r, err
+	}
+	if r.confState().Equivalent(raftpb.EnsureConfState(c.snapshot.GetMetadata().GetConfState())) != nil {
+		return r, errBadRoster
+	}
+	for _, entry := range c.entries {
+		if entry.GetType() != raftpb.EntryNormal {
+			if r, _, err = r.after(entry); err != nil {
+				return r, err
+			}
+		}
+	}
+	return r, nil
 }

@@ -3,6 +3,8 @@ package quorum
 import (
 	"fmt"
 	"log/slog"
+	"sync"
+	"time"
 )
 
 // raftLogger passes Raft's messages to slog. What Raft calls information is the
@@ -24,3 +26,30 @@ func (l raftLogger) Fatal(v ...any)            { l.Panic(v...) }
 func (l raftLogger) Fatalf(f string, v ...any) { l.Panicf(f, v...) }
 func (l raftLogger) Panic(v ...any)            { panic("raft: " + fmt.Sprint(v...)) }
 func (l raftLogger) Panicf(f string, v ...any) { l.Panic(fmt.Sprintf(f, v...)) }
+
+// warnings keeps a cause that recurs with every message from flooding the log.
+type warnings struct {
+	mu   sync.Mutex
+	last map[string]time.Time
+}
+
+const (
+	warnEvery   = 30 * time.Second
+	maxWarnings = 64
+)
+
+func (n *Node) warn(msg string, args ...any) {
+	w, key, now := &n.warnings, fmt.Sprint(msg, args), time.Now()
+	w.mu.Lock()
+	due := now.Sub(w.last[key]) >= warnEvery
+	if due {
+		if w.last == nil || len(w.last) >= maxWarnings {
+			w.last = make(map[string]time.Time)
+		}
+		w.last[key] = now
+	}
+	w.mu.Unlock()
+	if due {
+		n.logger().Warn(msg, args...)
+	}
+}

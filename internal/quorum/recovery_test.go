@@ -61,6 +61,7 @@ func open(tb testing.TB, fsys vfs.FS) (*Node, *list) {
 	l := new(list)
 	n, err := Open(testOptions(fsys), l)
 	check(tb, err)
+	tb.Cleanup(n.Halt)
 	return n, l
 }
 
@@ -220,11 +221,11 @@ func TestAForeignLogIsRefusedUntouched(t *testing.T) {
 	newer := logOf(t, "a")
 	binary.BigEndian.PutUint32(newer[8:], formatVersion+1)
 	binary.BigEndian.PutUint32(newer[32:], checksum(newer[:32]))
-	otherNode, err := newFile(2)
-	check(t, err)
+	otherNode := header{nodeID: 2, raftID: 7, syncedBytes: headerBytes}.encode()
 	one := new(uint64(1))
-	members := &raftpb.SnapshotMetadata{Index: one, Term: one, ConfState: &raftpb.ConfState{Voters: []uint64{7, 8, 9}}}
-	cluster, _, err := encodeFile(header{nodeID: 1, raftID: 7}, &raftpb.Snapshot{Metadata: members}, nil, &raftpb.HardState{Term: one, Commit: one})
+	r := newRoster([]member{{raftID: 7, nodeID: 1, voter: true}, {raftID: 8, nodeID: 2, voter: true}}, "")
+	snapshot := &raftpb.Snapshot{Metadata: &raftpb.SnapshotMetadata{Index: one, Term: one, ConfState: r.confState()}, Data: r.appendTo(nil)}
+	cluster, _, err := encodeFile(header{nodeID: 1, raftID: 7}, snapshot, nil, &raftpb.HardState{Term: one, Commit: one})
 	check(t, err)
 
 	for want, data := range map[string][]byte{"format is version 2": newer, "belongs to node 2": otherNode, "several nodes": cluster} {
@@ -277,6 +278,7 @@ func FuzzRecovery(f *testing.F) {
 			}
 			return
 		}
+		defer n.Halt()
 		check(t, commit(n, "more"))
 		if _, l := open(t, mem.Crash(nil)); l.entries[len(l.entries)-1] != "more" {
 			t.Fatal("a commit after recovery was lost")

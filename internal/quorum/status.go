@@ -39,8 +39,8 @@ type Description struct {
 	Members   []MemberState
 }
 
-// MemberState is the leader's view of one member. A zero time means never, under
-// this leader.
+// MemberState is the leader's view of one member. A zero time means never, as
+// far as this leader knows.
 type MemberState struct {
 	ID           kafka.NodeID
 	Directory    DirectoryID

@@ -4,13 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
+	"math"
 	"path/filepath"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
-	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/vfs"
 )
 
@@ -43,17 +42,19 @@ func openStorage(opts Options) (*storage, error) {
 	}
 	data, err := vfs.ReadFile(s.fs, s.path, maxFileBytes)
 	if errors.Is(err, fs.ErrNotExist) {
-		if data, err = newFile(opts.NodeID); err == nil {
-			err = vfs.ReplaceFile(s.fs, s.path, data)
-		}
-	} else if err == nil {
+		// The Raft id is drawn afresh with each file, so a node that has lost its
+		// votes can never cast them again under the same name.
+		s.header = header{nodeID: opts.NodeID, raftID: randomID()}
+		return s, nil
+	}
+	if err == nil {
 		// A killed process may have renamed the file into place and no more.
 		err = s.fs.SyncDir(opts.Dir)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := s.load(data, opts.NodeID); err != nil {
+	if err := s.load(data, opts); err != nil {
 		return nil, err
 	}
 	if s.file, err = s.fs.Open(s.path); err != nil {
@@ -68,16 +69,43 @@ func openStorage(opts Options) (*storage, error) {
 	return s, nil
 }
 
-// newFile founds a group of one. The Raft id is drawn afresh with each file, so
-// a node that has lost its votes can never cast them again under the same name.
-func newFile(node kafka.NodeID) ([]byte, error) {
-	h := header{nodeID: node, raftID: 1 + rand.Uint64N(1<<63)}
+// formed reports whether the node has a group, and so a log.
+func (s *storage) formed() bool { return s.state != nil }
+
+// create starts the log as it started for the founders of a group. With no group
+// it stores only the Raft id, which a founder may be about to count on.
+func (s *storage) create(r *roster) error {
+	if r == nil {
+		if s.file != nil {
+			return nil
+		}
+		s.header.syncedBytes = headerBytes
+		return s.replaceFile(s.header.encode())
+	}
 	first := uint64(1)
-	snapshot := &raftpb.Snapshot{Metadata: &raftpb.SnapshotMetadata{
-		Index: &first, Term: &first, ConfState: &raftpb.ConfState{Voters: []uint64{h.raftID}},
-	}}
-	data, _, err := encodeFile(h, snapshot, nil, &raftpb.HardState{Term: &first, Commit: &first})
-	return data, err
+	s.state = &raftpb.HardState{Term: &first, Commit: &first}
+	snapshot := &raftpb.Snapshot{
+		Metadata: &raftpb.SnapshotMetadata{Index: &first, Term: &first, ConfState: r.confState()},
+		Data:     r.appendTo(nil),
+	}
+	return s.install(snapshot, nil)
+}
+
+// install replaces the whole log.
+func (s *storage) install(snapshot *raftpb.Snapshot, entries []*raftpb.Entry) error {
+	if err := s.rewrite(snapshot, entries); err != nil {
+		return err
+	}
+	return s.remember(snapshot, entries)
+}
+
+func (s *storage) remember(snapshot *raftpb.Snapshot, entries []*raftpb.Entry) error {
+	return errors.Join(s.memory.ApplySnapshot(snapshot), s.memory.Append(entries), s.memory.SetHardState(s.state))
+}
+
+func (s *storage) lastIndex() uint64 {
+	last, _ := s.memory.LastIndex() // cannot fail in memory
+	return last
 }
 
 func encodeFile(h header, snapshot *raftpb.Snapshot, entries []*raftpb.Entry, state *raftpb.HardState) (data []byte, snapshotEnd int64, err error) {
@@ -93,35 +121,43 @@ func encodeFile(h header, snapshot *raftpb.Snapshot, entries []*raftpb.Entry, st
 	return data, snapshotEnd, nil
 }
 
-func (s *storage) load(data []byte, node kafka.NodeID) error {
+func (s *storage) load(data []byte, opts Options) error {
 	c, err := decodeFile(data)
 	if err != nil {
 		return err
 	}
-	if c.nodeID != node {
-		return fmt.Errorf("it belongs to node %d, and this is node %d", c.nodeID, node)
+	if c.nodeID != opts.NodeID {
+		return fmt.Errorf("it belongs to node %d, and this is node %d", c.nodeID, opts.NodeID)
 	}
-	alone := &raftpb.ConfState{Voters: []uint64{c.raftID}}
-	members := raftpb.EnsureConfState(c.snapshot.GetMetadata().GetConfState())
-	if c.raftID == raft.None || raft.IsLocalMsgTarget(c.raftID) || raftpb.EnsureConfState(alone).Equivalent(members) != nil {
+	if !validMembers([]member{{raftID: c.raftID, voter: true}}) {
+		return corruptf("%x is not a Raft id", c.raftID)
+	}
+	if s.header = c.header; c.snapshot == nil {
+		return nil
+	}
+	r, err := c.lastRoster()
+	switch {
+	case err != nil:
+		return err
+	case opts.ClusterID != "" && opts.ClusterID != r.clusterID:
+		return fmt.Errorf("it belongs to cluster %s, and this node to cluster %s", r.clusterID, opts.ClusterID)
+	case len(opts.Group.Voters) == 0 && !r.soleVoter(c.raftID):
 		return errNotAlone
 	}
-	for _, entry := range c.entries {
-		if entry.GetType() != raftpb.EntryNormal {
-			return errNotAlone
-		}
-	}
-	s.header, s.snapshotEnd, s.state = c.header, c.snapshotEnd, c.state
-	return errors.Join(s.memory.ApplySnapshot(c.snapshot), s.memory.Append(c.entries), s.memory.SetHardState(c.state))
+	s.snapshotEnd, s.state = c.snapshotEnd, c.state
+	return s.remember(c.snapshot, c.entries)
 }
 
-var errNotAlone = errors.New("it belongs to a cluster of several nodes, which this Klamm cannot join: run the release that wrote it or a later one")
+var errNotAlone = errors.New("it belongs to a cluster of several nodes, and this node is set up to run alone: name the voters in controller.quorum.voters")
 
 // save makes durable what Raft needs to be. A commit index alone is not: Raft
 // learns it again, and it goes out with the next write.
 func (s *storage) save(ready raft.Ready) error {
 	if !raft.IsEmptyHardState(ready.HardState) {
 		s.state = ready.HardState
+	}
+	if !raft.IsEmptySnap(ready.Snapshot) {
+		return s.install(ready.Snapshot, ready.Entries)
 	}
 	if ready.MustSync {
 		frames, err := appendUpdate(nil, ready.Entries, s.state)
@@ -146,6 +182,11 @@ func (s *storage) writeAndSync(data []byte, at int64) error {
 	return s.file.Sync()
 }
 
+func (s *storage) snapshotIndex() uint64 {
+	first, _ := s.memory.FirstIndex() // cannot fail in memory
+	return first - 1
+}
+
 // wantsSnapshot waits until the log outweighs the last snapshot, so that
 // snapshots at most double what is written, however large the state.
 func (s *storage) wantsSnapshot(minLogBytes int64) bool {
@@ -153,8 +194,8 @@ func (s *storage) wantsSnapshot(minLogBytes int64) bool {
 }
 
 // compact replaces the log up to and including index with a snapshot.
-func (s *storage) compact(index uint64, machineState []byte) error {
-	snapshot, err := s.memory.CreateSnapshot(index, nil, machineState)
+func (s *storage) compact(index uint64, r roster, machineState []byte) error {
+	snapshot, err := s.memory.CreateSnapshot(index, r.confState(), append(r.appendTo(nil), machineState...))
 	if err != nil {
 		return err
 	}
@@ -162,17 +203,24 @@ func (s *storage) compact(index uint64, machineState []byte) error {
 		return err
 	}
 	var later []*raftpb.Entry
-	last, err := s.memory.LastIndex()
-	if err == nil && last > index {
-		later, err = s.memory.Entries(index+1, last+1, maxFileBytes)
+	if last := s.lastIndex(); last > index {
+		if later, err = s.memory.Entries(index+1, last+1, math.MaxUint64); err != nil {
+			return err
+		}
 	}
+	return s.rewrite(snapshot, later)
+}
+
+func (s *storage) rewrite(snapshot *raftpb.Snapshot, entries []*raftpb.Entry) error {
+	data, snapshotEnd, err := encodeFile(s.header, snapshot, entries, s.state)
 	if err != nil {
 		return err
 	}
-	data, snapshotEnd, err := encodeFile(s.header, snapshot, later, s.state)
-	if err != nil {
-		return err
-	}
+	s.header.syncedBytes, s.snapshotEnd = int64(len(data)), snapshotEnd
+	return s.replaceFile(data)
+}
+
+func (s *storage) replaceFile(data []byte) error {
 	// Not every system can rename over an open file.
 	if err := s.close(); err != nil {
 		return err
@@ -180,7 +228,6 @@ func (s *storage) compact(index uint64, machineState []byte) error {
 	if err := vfs.ReplaceFile(s.fs, s.path, data); err != nil {
 		return err
 	}
-	s.header.syncedBytes, s.snapshotEnd = int64(len(data)), snapshotEnd
 	file, err := s.fs.Open(s.path)
 	if err == nil {
 		s.file = file
