@@ -28,7 +28,7 @@ type Options struct {
 	Dir    string
 	NodeID kafka.NodeID
 	// ClusterID is that of the node's data directories, or empty if they have none.
-	// It is given to a new cluster. Another cluster, or its log, is refused.
+	// Another cluster, or its log, is refused. A sole voter's new log takes it.
 	ClusterID string
 	// Group says how to reach the other controllers. It is zero for a lone node.
 	Group  quorum.Group
@@ -47,6 +47,7 @@ type Options struct {
 type Controller struct {
 	decisions
 	logger    *slog.Logger
+	dial      wire.Dialer
 	log       *quorum.Node
 	state     *state
 	publisher *publisher
@@ -64,6 +65,7 @@ type Controller struct {
 func Open(opts Options) (*Controller, error) {
 	c := &Controller{
 		logger:   opts.Logger,
+		dial:     opts.Group.Dial,
 		state:    newState(),
 		requests: make(chan *request),
 		woken:    make(chan struct{}, 1),
@@ -87,7 +89,12 @@ func Open(opts Options) (*Controller, error) {
 		}
 	}
 	c.publisher = startPublisher(c.state)
+	ctx, cancel := context.WithCancel(context.Background())
+	var background sync.WaitGroup
+	_ = ctx
 	c.close = sync.OnceValue(func() error {
+		cancel()
+		background.Wait()
 		close(c.stop)
 		<-c.stopped
 		defer c.publisher.close()
@@ -111,6 +118,9 @@ func (c *Controller) ActiveAddress() string {
 	status, _ := c.log.Status()
 	return status.LeaderAddress
 }
+
+// Voters returns the voters and their addresses, as far as this controller knows.
+func (c *Controller) Voters() []quorum.Voter { return c.log.Voters() }
 
 // Image returns the committed metadata. It includes every change whose request
 // this controller has answered.

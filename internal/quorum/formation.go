@@ -188,16 +188,16 @@ func (n *Node) chooseGroup(configured []result) (*roster, error) {
 // configured voters have just said that they have none. The one with the lowest id
 // founds it, and they must agree on who they are, so no other does meanwhile.
 func (n *Node) found(configured []result) (*roster, error) {
-	ids, clusterID := n.expectedVoters(), n.opts.ClusterID
+	ids := n.expectedVoters()
 	var founders []member
 	for _, r := range configured {
 		if i := slices.IndexFunc(founders, func(m member) bool { return m.nodeID == r.from.nodeID }); i >= 0 {
 			return nil, fmt.Errorf("duplicate node id: both %s and %s answer as node %d", founders[i].address, r.address, r.from.nodeID)
 		}
-		if r.clusterID != "" && clusterID != "" && r.clusterID != clusterID {
-			return nil, fmt.Errorf("the voters' directories belong to different clusters, %s and %s", clusterID, r.clusterID)
+		// An empty log must not pass for that of a cluster which has data.
+		if r.clusterID != "" {
+			return nil, fmt.Errorf("node %d has directories of cluster %s, and no voter has that cluster's metadata log: bring it back, or empty the directories to start anew", r.from.nodeID, r.clusterID)
 		}
-		clusterID = cmp.Or(clusterID, r.clusterID)
 		founders = append(founders, member{raftID: r.from.raftID, nodeID: r.from.nodeID, address: cmp.Or(r.from.address, r.address), voter: true})
 	}
 	for _, r := range configured {
@@ -208,7 +208,7 @@ func (n *Node) found(configured []result) (*roster, error) {
 	if ids[0] != n.opts.NodeID || !n.named() {
 		return nil, fmt.Errorf("node %d founds it, once it has reached all the voters", ids[0])
 	}
-	return newRoster(founders, clusterID), nil
+	return newRoster(founders, ""), nil
 }
 
 func newRoster(founders []member, clusterID string) *roster {

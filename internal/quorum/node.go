@@ -61,6 +61,7 @@ type view struct {
 	Status
 	group   uint64
 	address string
+	voters  []Voter
 	changed chan struct{}
 }
 
@@ -251,6 +252,9 @@ func (n *Node) Status() (Status, <-chan struct{}) {
 	return v.Status, v.changed
 }
 
+// Voters returns those that the log names, as far as this node has applied it.
+func (n *Node) Voters() []Voter { return slices.Clone(n.published.Load().voters) }
+
 func (n *Node) status() Status { return n.published.Load().Status }
 
 func (n *Node) publish() {
@@ -263,15 +267,18 @@ func (n *Node) publish() {
 			next.Leader, next.LeaderAddress = leader.nodeID, leader.address
 		}
 	}
+	for _, m := range n.roster.voters() {
+		m, _ = n.known(m.raftID)
+		next.voters = append(next.voters, Voter{ID: m.nodeID, Address: m.address})
+	}
 	prev := n.published.Load()
 	if prev != nil && prev.Status == next.Status {
-		if next.changed = prev.changed; next != *prev {
-			n.published.Store(new(next))
-		}
+		next.changed = prev.changed
+		n.published.Store(&next)
 		return
 	}
 	next.changed = make(chan struct{})
-	n.published.Store(new(next))
+	n.published.Store(&next)
 	if prev != nil {
 		close(prev.changed)
 		n.statusChanged(prev.Status, next.Status)

@@ -37,6 +37,7 @@ type Options struct {
 	Dir    string // made if it is missing; the caller keeps other processes out
 	NodeID kafka.NodeID
 	// ClusterID is the only cluster that the node will be part of. Empty means any.
+	// Only a sole voter founds a group under it: in a larger one the log has been lost.
 	ClusterID string
 	Group     Group
 	Logger    *slog.Logger

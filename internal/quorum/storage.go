@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"path/filepath"
+	"slices"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -33,6 +34,16 @@ type storage struct {
 	header      header
 	snapshotEnd int64
 	state       *raftpb.HardState // the latest, whose commit index the file may lack
+}
+
+// Exists reports whether dir holds the log of a group.
+func Exists(fsys vfs.FS, dir string) (bool, error) {
+	entries, err := fsys.List(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	// A header alone is a node that has yet to find one.
+	return slices.ContainsFunc(entries, func(e vfs.Entry) bool { return e.Name == FileName && e.Size != headerBytes }), err
 }
 
 func openStorage(opts Options) (*storage, error) {
