@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -10,12 +11,16 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// deleteRecords serves DeleteRecords. The new start is durable before the reply.
-func (b *Broker) deleteRecords(_ context.Context, _ *wire.Client, req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+// deleteRecords serves DeleteRecords. The new start is durable on every in-sync
+// replica before the reply.
+func (b *Broker) deleteRecords(ctx context.Context, _ *wire.Client, req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+	deadline := time.Now().Add(time.Duration(req.TimeoutMillis) * time.Millisecond)
+	// The followers of all the partitions catch up at the same time.
+	var waits []func()
 	resp := kmsg.NewPtrDeleteRecordsResponse()
 	for _, t := range req.Topics {
-		topic := kmsg.DeleteRecordsResponseTopic{Topic: t.Topic}
-		for _, ask := range t.Partitions {
+		results := make([]kmsg.DeleteRecordsResponseTopicPartition, len(t.Partitions))
+		for i, ask := range t.Partitions {
 			start := kafka.NoOffset
 			p, err := b.replicas.Partition(t.Topic, ask.Partition)
 			if err == nil && kafka.IsInternalTopic(t.Topic) {
@@ -24,11 +29,15 @@ func (b *Broker) deleteRecords(_ context.Context, _ *wire.Client, req *kmsg.Dele
 			if err == nil {
 				start, err = p.DeleteRecords(kafka.Offset(ask.Offset))
 			}
-			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsResponseTopicPartition{
-				Partition: ask.Partition, LowWatermark: int64(start), ErrorCode: kafka.Code(err),
-			})
+			results[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: ask.Partition, LowWatermark: int64(start), ErrorCode: kafka.Code(err)}
+			if err == nil {
+				waits = append(waits, func() { results[i].ErrorCode = kafka.Code(p.AwaitStart(ctx, start, deadline)) })
+			}
 		}
-		resp.Topics = append(resp.Topics, topic)
+		resp.Topics = append(resp.Topics, kmsg.DeleteRecordsResponseTopic{Topic: t.Topic, Partitions: results})
+	}
+	for _, wait := range waits {
+		wait()
 	}
 	return resp
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
 )
@@ -22,6 +23,9 @@ const (
 	maxReplyCopiedBytes = 4 << 20
 	// maxFetchWait bounds how long a request holds a connection that may be dead.
 	maxFetchWait = 5 * time.Minute
+	// newsDelay is how long a follower's fetch waits for records to take along when
+	// only the high watermark has moved. Under load that saves a round trip a commit.
+	newsDelay = 5 * time.Millisecond
 )
 
 // fetchKey names a partition as the request did: by topic name, or from v13 by id.
@@ -34,16 +38,19 @@ type fetchKey struct {
 // fetchAsk is what a client wants of one partition.
 type fetchAsk struct {
 	fetchKey
-	read replica.Read
+	position replica.Position
 }
 
 // fetchItem is one partition of a fetch, with what was found.
 type fetchItem struct {
 	fetchAsk
 	entry     *sessionEntry
+	told      told // what the session's client knows
+	id        kafka.PartitionID
 	partition *replica.Partition
 	result    replica.ReadResult
 	err       error
+	leader    leaderHint
 }
 
 // fetch is a Fetch request from its decoding until its reply has left.
@@ -53,7 +60,9 @@ type fetch struct {
 	items     []fetchItem
 	err       error // for the request as a whole
 	sessionID int32
-	endpoints []kmsg.FetchResponseBroker
+	endpoints leaderDirectory
+	// hurry, unless it is 0, is the longest that the reply should still wait.
+	hurry time.Duration
 }
 
 // fetch serves Fetch.
@@ -74,39 +83,48 @@ func (b *Broker) fetch(ctx context.Context, c *wire.Client, version int16, body 
 		return f, nil
 	}
 	for i := range f.items {
-		f.items[i].partition, f.items[i].err = f.lookUp(f.items[i].fetchKey)
+		f.lookUp(&f.items[i])
 	}
-	if !f.read() && f.request.MaxWaitMillis > 0 {
+	if !f.read(false) && f.request.MaxWaitMillis > 0 {
 		f.wait(ctx)
 	}
 	use.finish(f)
 	f.groupByTopic()
-	f.addEndpoints(c)
+	f.nameLeaders(c)
 	return f, nil
 }
 
-func (f *fetch) lookUp(key fetchKey) (*replica.Partition, error) {
-	if f.request.Version < 13 {
-		return f.broker.replicas.Partition(key.topic, key.index)
+func (f *fetch) lookUp(item *fetchItem) {
+	var t *replica.Topic
+	if f.request.Version >= 13 {
+		t, item.err = f.broker.replicas.TopicByID(item.topicID)
+	} else {
+		t, item.err = f.broker.replicas.Topic(item.topic)
 	}
-	t, err := f.broker.replicas.TopicByID(key.topicID)
-	if err != nil {
-		return nil, err
+	if item.err == nil {
+		item.id = kafka.PartitionID{Topic: t.ID, Index: item.index}
+		item.partition, item.err = t.Partition(item.index)
 	}
-	return t.Partition(key.index)
 }
 
-// fromReplica reports whether the request claims to come from another broker.
-func (f *fetch) fromReplica() bool {
-	if f.request.Version >= 15 {
-		return f.request.ReplicaState.ID >= 0
+// reader returns the part of a read that is the same for all the partitions.
+func (f *fetch) reader() replica.Read {
+	req := &f.request
+	from := metadata.Member{ID: kafka.NodeID(req.ReplicaID)}
+	if req.Version >= 15 {
+		from = metadata.Member{ID: kafka.NodeID(req.ReplicaState.ID), Epoch: metadata.BrokerEpoch(req.ReplicaState.Epoch)}
 	}
-	return f.request.ReplicaID >= 0
+	if from.ID >= 0 {
+		return replica.Read{FromFollower: true, Follower: from, Now: time.Now()}
+	}
+	return replica.Read{AnyReplica: req.Version >= 11, Rack: req.Rack}
 }
 
 // read finds each partition's batches, and reports whether the reply is due.
-func (f *fetch) read() (due bool) {
+func (f *fetch) read(again bool) (due bool) {
 	room := min(int(f.request.MaxBytes), f.broker.cfg.FetchMaxBytes)
+	read := f.reader()
+	read.Again = again
 	var total, files, copied int
 	for i := range f.items {
 		item := &f.items[i]
@@ -114,68 +132,74 @@ func (f *fetch) read() (due bool) {
 			item.result, due = replica.FailedRead(), true
 			continue
 		}
-		read := item.read
+		read.Position = item.position
 		read.MaxBytes, read.AtLeastOne = min(read.MaxBytes, room-total), total == 0
 		if files >= maxReplyFiles || copied >= maxReplyCopiedBytes {
 			read.MaxBytes = 0
 		}
-		if item.result, item.err = replica.FailedRead(), kerr.NotLeaderForPartition; !f.fromReplica() {
-			item.result, item.err = item.partition.Read(read)
-		}
-		span := item.result.Span
-		if total += span.Length; span.Length >= sendFileBytes {
+		item.result, item.err = item.partition.Read(&read)
+		result := &item.result
+		if total += result.Span.Length; result.Span.Length >= sendFileBytes {
 			files++
 		} else {
-			copied += span.Length
+			copied += result.Span.Length
 		}
 		// Waiting cannot lengthen a span that a limit has ended.
-		due = due || item.err != nil || item.result.Diverging.End >= 0 || span.Partial
+		due = due || item.redirects() || result.Span.Partial
+		if result.Throttled > 0 {
+			f.hasten(result.Throttled)
+		}
+		if read.FromFollower && item.entry != nil && item.told != toldBy(result) {
+			f.hasten(newsDelay)
+		}
 	}
 	return due || total >= int(f.request.MinBytes) || len(f.items) == 0
+}
+
+// redirects reports whether the client has to do something else than read on.
+func (item *fetchItem) redirects() bool {
+	return item.err != nil || item.result.Diverging.End >= 0 || item.result.Nearer != kafka.NoNode
+}
+
+func (f *fetch) hasten(d time.Duration) {
+	if f.hurry == 0 || d < f.hurry {
+		f.hurry = d
+	}
 }
 
 // wait reads again whenever a partition changes, until the reply is due.
 func (f *fetch) wait(ctx context.Context) {
 	w := replica.NewWaiter(time.Now().Add(min(time.Duration(f.request.MaxWaitMillis)*time.Millisecond, maxFetchWait)))
 	defer w.Stop()
+	follower := f.reader().FromFollower
 	for i := range f.items {
-		f.items[i].partition.Watch(w)
+		f.items[i].partition.Watch(w, follower)
 	}
-	for !f.read() && w.Wait(ctx) {
-		continue
+	for !f.read(true) {
+		if f.hurry > 0 {
+			w.Hasten(f.hurry)
+		}
+		if !w.Wait(ctx) {
+			break
+		}
 	}
 	for i := range f.items {
 		f.items[i].partition.Unwatch(w)
 	}
 }
 
-// movedLeader reports whether the error asks the client to find the leader anew.
-func (item *fetchItem) movedLeader() bool {
-	return item.partition != nil && (errors.Is(item.err, kerr.NotLeaderForPartition) || errors.Is(item.err, kerr.FencedLeaderEpoch))
-}
-
-// addEndpoints lists the leaders that the reply points the client to (KIP-951).
-func (f *fetch) addEndpoints(c *wire.Client) {
-	if f.request.Version < 16 {
-		return
-	}
-	var named map[kafka.NodeID]bool
+// nameLeaders tells the client where to go instead (KIP-951).
+func (f *fetch) nameLeaders(c *wire.Client) {
 	for i := range f.items {
-		if !f.items[i].movedLeader() {
-			continue
-		}
-		id, _ := f.items[i].partition.Leader()
-		if host, port, ok := f.broker.endpoint(c, id); ok && !named[id] {
-			if named == nil {
-				named = map[kafka.NodeID]bool{}
-			}
-			named[id] = true
-			f.endpoints = append(f.endpoints, kmsg.FetchResponseBroker{NodeID: int32(id), Host: host, Port: port})
+		item := &f.items[i]
+		item.leader = noLeaderHint()
+		if item.err != nil && f.request.Version >= 16 && (errors.Is(item.err, kerr.NotLeaderForPartition) || errors.Is(item.err, kerr.FencedLeaderEpoch)) {
+			item.leader = f.endpoints.find(f.broker, c, item.id)
 		}
 	}
 }
 
 func (f *fetch) recycle() {
-	f.items, f.endpoints, f.err, f.sessionID = reset(f.items), nil, nil, 0
+	f.items, f.endpoints, f.err, f.sessionID, f.hurry = reset(f.items), nil, nil, 0, 0
 	f.broker.fetches.put(f)
 }

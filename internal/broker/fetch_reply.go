@@ -114,9 +114,9 @@ func (f *fetch) encodePartition(e fetchEncoder, item *fetchItem) {
 	start := len(e.Buf)
 	f.encodeFields(e, item)
 	if err := e.records(item.result.Span); err != nil {
-		e.Buf, item.result.Span = e.Buf[:start], log.Span{}
-		// If the segment has just been deleted or compacted, the next fetch finds out.
-		if !errors.Is(err, log.ErrGone) {
+		// If the segment has just been deleted, compacted or cut, the next fetch finds out.
+		changed := errors.Is(err, log.ErrGone) || item.result.Span.Stale()
+		if e.Buf, item.result.Span = e.Buf[:start], (log.Span{}); !changed {
 			f.broker.logger.Error("cannot read a segment", "cause", err)
 			item.result, item.err = replica.FailedRead(), kerr.KafkaStorageError
 		}
@@ -141,13 +141,13 @@ func (f *fetch) encodeFields(e fetchEncoder, item *fetchItem) {
 		e.offset(item.result.Start)
 	}
 	// Aborted transactions: none for a reader of committed records, null for others.
-	if f.request.IsolationLevel == 1 && item.err == nil || item.partition == nil {
+	if f.request.IsolationLevel == 1 && item.err == nil || code == kerr.UnknownTopicOrPartition.Code || code == kerr.UnknownTopicID.Code {
 		e.length(0)
 	} else {
 		e.length(-1)
 	}
 	if e.version >= 11 {
-		e.int32(int32(kafka.NoNode)) // the preferred replica to read from
+		e.int32(int32(item.result.Nearer))
 	}
 }
 
@@ -175,11 +175,16 @@ func (e fetchEncoder) partitionTags(item *fetchItem) {
 		e.Buf = append(e.Buf, 1, 0, 4+8+1) // one tag, its number and its size
 		e.int32(int32(diverging.Epoch))
 		e.offset(diverging.End)
-	case e.version >= 16 && item.movedLeader():
-		leader, epoch := item.partition.Leader()
+	case item.leader.id != kafka.NoNode:
 		e.Buf = append(e.Buf, 1, 1, 4+4+1)
-		e.int32(int32(leader))
-		e.int32(int32(epoch))
+		e.int32(int32(item.leader.id))
+		e.int32(int32(item.leader.epoch))
+	case item.result.PurgedEnd > 0:
+		e.uvarint(1)
+		e.uvarint(replica.PurgedEndTag)
+		e.uvarint(8)
+		e.offset(item.result.PurgedEnd)
+		return
 	}
 	// This ends the tagged structure, or else says that there are no tags.
 	e.noTags()

@@ -53,10 +53,14 @@ type session struct {
 
 type sessionEntry struct {
 	fetchAsk
-	// What the client was told last.
-	start, highWatermark kafka.Offset
-	served               bool
+	told   told
+	served bool
 }
+
+// told is what the client was told of a partition last.
+type told struct{ start, highWatermark kafka.Offset }
+
+func toldBy(r *replica.ReadResult) told { return told{start: r.Start, highWatermark: r.HighWatermark} }
 
 func newSessionCache(slots int) *sessionCache {
 	return &sessionCache{slots: slots, sessions: map[int32]*session{}}
@@ -83,7 +87,7 @@ func (c *sessionCache) begin(f *fetch) (sessionUse, error) {
 	use.mu.Lock()
 	sound := use.update(req)
 	for _, e := range use.order {
-		f.items = append(f.items, fetchItem{fetchAsk: e.fetchAsk, entry: e})
+		f.items = append(f.items, fetchItem{fetchAsk: e.fetchAsk, entry: e, told: e.told})
 	}
 	use.mu.Unlock()
 
@@ -108,8 +112,8 @@ func eachAsk(req *kmsg.FetchRequest, fn func(fetchAsk)) {
 			p := &t.Partitions[i]
 			fn(fetchAsk{
 				fetchKey: fetchKey{topic: t.Topic, topicID: t.TopicID, index: p.Partition},
-				read: replica.Read{
-					Offset: kafka.Offset(p.FetchOffset), MaxBytes: int(p.PartitionMaxBytes),
+				position: replica.Position{
+					Offset: kafka.Offset(p.FetchOffset), MaxBytes: int(p.PartitionMaxBytes), FollowerStart: kafka.Offset(p.LogStartOffset),
 					CurrentEpoch: kafka.LeaderEpoch(max(p.CurrentLeaderEpoch, -1)), LastEpoch: kafka.LeaderEpoch(p.LastFetchedEpoch),
 				},
 			})
@@ -208,7 +212,7 @@ func (s *session) update(req *kmsg.FetchRequest) (sound bool) {
 	eachAsk(req, func(ask fetchAsk) {
 		e := s.byKey[ask.fetchKey]
 		if e == nil {
-			e = &sessionEntry{start: kafka.NoOffset, highWatermark: kafka.NoOffset}
+			e = &sessionEntry{told: told{start: kafka.NoOffset, highWatermark: kafka.NoOffset}}
 			s.byKey[ask.fetchKey], s.order = e, append(s.order, e)
 		}
 		e.fetchAsk = ask
@@ -237,8 +241,8 @@ func (u sessionUse) finish(f *fetch) {
 	for i := range f.items {
 		item := &f.items[i]
 		e, r := item.entry, &item.result
-		news := item.err != nil || r.Span.Length > 0 || r.Diverging.End >= 0 || r.Start != e.start || r.HighWatermark != e.highWatermark
-		e.start, e.highWatermark, e.served = r.Start, r.HighWatermark, r.Span.Length > 0
+		news := item.redirects() || r.Span.Length > 0 || toldBy(r) != e.told
+		e.told, e.served = toldBy(r), r.Span.Length > 0
 		if news || !u.incremental {
 			f.items[kept] = *item
 			kept++

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -55,7 +56,11 @@ func (b *Broker) findOffset(version int16, topic string, ask kmsg.ListOffsetsReq
 	if err != nil {
 		return log.NoMatch(), err
 	}
-	return p.FindOffset(t, kafka.LeaderEpoch(ask.CurrentLeaderEpoch))
+	match, err := p.FindOffset(t, kafka.LeaderEpoch(ask.CurrentLeaderEpoch))
+	if version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
+		err = kerr.LeaderNotAvailable // the nearest that these clients know
+	}
+	return match, err
 }
 
 // lowestTimestamp is the last special timestamp that a version knows.

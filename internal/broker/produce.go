@@ -26,6 +26,7 @@ const (
 // produce is a Produce request from its decoding until its reply has left.
 type produce struct {
 	broker   *Broker
+	client   *wire.Client
 	request  produceRequest
 	response kmsg.ProduceResponse
 	// results backs the partitions of all the response's topics. For acks=all,
@@ -41,9 +42,9 @@ type produce struct {
 //
 // Up to v2 records come in the old message formats, and are converted. v7 allows
 // zstd, v8 reports on single records, and v13 names topics by id.
-func (b *Broker) produce(_ context.Context, _ *wire.Client, version int16, body []byte) (wire.Reply, error) {
+func (b *Broker) produce(_ context.Context, c *wire.Client, version int16, body []byte) (wire.Reply, error) {
 	p := b.produces.get()
-	p.broker, p.response.Version = b, version
+	p.broker, p.client, p.response.Version = b, c, version
 	if err := p.request.decode(version, body); err != nil {
 		p.recycle()
 		return nil, err
@@ -90,7 +91,7 @@ func (p *produce) appendAll(now kafka.Timestamp) (failure error) {
 		}
 		answer := kmsg.ProduceResponseTopic{TopicID: t.id, Partitions: p.results[first:]}
 		if topicErr == nil {
-			answer.Topic = topic.Name
+			answer.Topic, answer.TopicID = topic.Name, topic.ID
 		} else {
 			answer.Topic = string(t.name)
 		}
@@ -135,7 +136,7 @@ func (p *produce) appendOne(t *replica.Topic, in producePartition, now kafka.Tim
 	if batch.IsTransactional() {
 		return replica.Commit{}, kafka.Errorf(kerr.TransactionalIDAuthorizationFailed, "this broker does not serve transactions")
 	}
-	appended, commit, err := partition.Append(batch, kafka.NoLeaderEpoch, now)
+	appended, commit, err := partition.Append(replica.Write{Batch: batch, Now: now, Epoch: kafka.NoLeaderEpoch, AllAcks: p.request.acks == acksAll})
 	if err != nil {
 		return replica.Commit{}, err
 	}
@@ -189,6 +190,7 @@ func (p *produce) Encode(out *wire.Output) error {
 	if p.settled < len(p.commits) {
 		return errors.New("the connection failed before the write was committed")
 	}
+	p.nameLeaders()
 	buf := p.response.AppendTo(out.Buf)
 	if buf == nil {
 		return errors.New("a topic's name is too long for the reply")
@@ -197,7 +199,24 @@ func (p *produce) Encode(out *wire.Output) error {
 	return nil
 }
 
+// nameLeaders tells the producer where to go instead (KIP-951).
+func (p *produce) nameLeaders() {
+	var leaders leaderDirectory
+	for _, t := range p.response.Topics {
+		for i := range t.Partitions {
+			if result := &t.Partitions[i]; result.ErrorCode == kerr.NotLeaderForPartition.Code && p.response.Version >= 10 {
+				leader := leaders.find(p.broker, p.client, kafka.PartitionID{Topic: t.TopicID, Index: result.Partition})
+				result.CurrentLeader.LeaderID, result.CurrentLeader.LeaderEpoch = int32(leader.id), int32(leader.epoch)
+			}
+		}
+	}
+	for _, node := range leaders {
+		p.response.Brokers = append(p.response.Brokers, kmsg.ProduceResponseBroker(node))
+	}
+}
+
 func (p *produce) recycle() {
+	p.client, p.response.Brokers = nil, nil
 	p.request.reset()
 	p.response.Topics, p.results, p.commits, p.settled = reset(p.response.Topics), reset(p.results), reset(p.commits), 0
 	p.broker.produces.put(p)

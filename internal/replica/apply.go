@@ -3,6 +3,7 @@ package replica
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/log"
@@ -10,14 +11,18 @@ import (
 )
 
 // Apply brings the partitions up to an image: it deletes and creates logs, and
-// passes on settings and leader epochs. The first call also deals with the logs
-// that the image does not explain.
+// passes on settings, leaders and ISRs. The first image must hold this process's
+// registration, and also decides about the logs that it does not explain.
 func (m *Manager) Apply(next *metadata.Image) {
 	m.changing <- struct{}{}
 	defer func() { <-m.changing }()
-	prev := m.image
-	m.image = next
-	self := m.opts.Config.NodeID
+	if m.running.Err() != nil {
+		return
+	}
+	prev, self := m.image.Swap(next), m.opts.Config.NodeID
+	dynamic := next.Dynamic(self)
+	m.leaderThrottle.configure(leaderSide, dynamic)
+	m.followerThrottle.configure(followerSide, dynamic)
 
 	var changed []*metadata.Topic
 	var deleted []*Topic
@@ -28,155 +33,137 @@ func (m *Manager) Apply(next *metadata.Image) {
 			deleted = append(deleted, m.byID[old.ID])
 		}
 	}
-	if prev != nil {
-		was, is := prev.Dynamic(self), next.Dynamic(self)
-		if !maps.Equal(was.Broker, is.Broker) || !maps.Equal(was.Cluster, is.Cluster) {
-			changed = slices.Collect(next.Topics())
-		}
-	}
-	m.delete(deleted)
-
 	var found holdings
 	if prev == nil {
+		broker, _ := next.Broker(self)
+		m.self = metadata.Member{ID: self, Epoch: broker.Epoch}
 		found = m.takeStock(next)
+	} else if was := prev.Dynamic(self); !maps.Equal(was.Broker, dynamic.Broker) || !maps.Equal(was.Cluster, dynamic.Cluster) {
+		changed = slices.Collect(next.Topics())
 	}
+	m.deleteTopics(deleted)
 	m.update(changed, found)
 }
 
-func (m *Manager) delete(topics []*Topic) {
-	byStore := map[*log.Store][]*log.Log{}
+func (m *Manager) deleteTopics(topics []*Topic) {
+	var gone []*Partition
 	m.mu.Lock()
 	for _, t := range topics {
 		delete(m.byName, t.Name)
 		delete(m.byID, t.ID)
+		gone = append(gone, t.partitions...)
 	}
 	m.mu.Unlock()
-	for _, t := range topics {
-		for _, p := range t.partitions {
-			if p != nil {
-				p.close()
-				byStore[p.log.Store()] = append(byStore[p.log.Store()], p.log)
-			}
-		}
-	}
-	for store, logs := range byStore {
-		m.report("cannot delete partitions", store.Delete(logs))
-	}
+	m.deleteLogs(gone)
 }
 
 // update publishes the new state of topics, once their new partitions have logs.
 func (m *Manager) update(changed []*metadata.Topic, found holdings) {
-	dynamic := m.image.Dynamic(m.opts.Config.NodeID)
+	dynamic := m.image.Load().Dynamic(m.opts.Config.NodeID)
 	topics := make([]*Topic, len(changed))
-	var missing []log.Spec
+	var gone []*Partition
 	for i, meta := range changed {
 		t := &Topic{
 			Topic:      meta,
 			Config:     new(m.opts.Config.Topic(meta.Name, meta.Configs, dynamic)),
+			self:       m.opts.Config.NodeID,
 			partitions: make([]*Partition, len(meta.Partitions)),
 		}
-		topics[i] = t
-		known := 0
 		if old := m.byID[meta.ID]; old != nil {
-			known = copy(t.partitions, old.partitions)
+			copy(t.partitions, old.partitions)
 		}
 		for index, p := range t.partitions {
-			spec := t.spec(index)
-			// A partition that was offline at the start stays so while a disk is missing.
-			suspect := m.opts.DiskMissing && (found.logs != nil || index < known)
-			switch {
-			case p != nil || found.logs[spec.ID] != nil:
-			case !suspect || found.strays[spec.ID] != nil:
-				missing = append(missing, spec)
-			case found.logs != nil:
-				m.opts.Logger.Error("a partition is offline, as it may be in a data directory that is missing; "+
-					"bring that back, or delete the topic", "partition", spec.Name)
+			if p != nil && !t.assigned(index) {
+				gone, t.partitions[index] = append(gone, p), nil
 			}
 		}
+		topics[i] = t
 	}
-	made := m.create(missing, found.strays)
-	maps.Copy(made, found.logs)
+	m.createLogs(topics, found)
+	m.prepareLogs(topics)
 
-	for _, t := range topics {
-		for index, state := range t.Partitions {
-			if l := made[t.spec(index).ID]; l != nil {
-				t.partitions[index] = newPartition(l)
-			}
-			if p := t.partitions[index]; p != nil {
-				p.update(state, t.Config)
-			}
-		}
-	}
+	// A client that is turned away must be able to learn the new leader from us.
 	m.mu.Lock()
-	defer m.mu.Unlock()
 	for _, t := range topics {
 		m.byName[t.Name], m.byID[t.ID] = t, t
 	}
+	m.mu.Unlock()
+	m.assign(topics)
+	m.deleteLogs(gone)
+	m.publishLogEnds()
 }
 
-func (t *Topic) spec(index int) log.Spec {
-	return log.Spec{
-		ID:   kafka.PartitionID{Topic: t.ID, Index: int32(index)},
-		Name: kafka.TopicPartition{Topic: t.Name, Index: int32(index)},
+// prepareLogs gives the logs their settings, and ends the doubt of those that need
+// no repair: the controller has taken note of it at our registration.
+func (m *Manager) prepareLogs(topics []*Topic) {
+	toSave := map[*log.Store][]*log.Log{}
+	for _, t := range topics {
+		for index, p := range t.partitions {
+			if p == nil {
+				continue
+			}
+			mustSave := p.log.Configure(t.Config)
+			if from, inDoubt := p.log.Doubt(); inDoubt && (from >= p.log.Offsets().End || t.Partitions[index].Leader == t.self) {
+				mustSave = p.log.Trust() || mustSave
+			}
+			if mustSave {
+				toSave[p.log.Store()] = append(toSave[p.log.Store()], p.log)
+			}
+		}
+	}
+	for store, logs := range toSave {
+		m.report("cannot save the state of partitions", store.Save(logs))
 	}
 }
 
-// create makes each log in the store that has its directory already, or else in
-// the working one that has the fewest.
-func (m *Manager) create(specs []log.Spec, strays map[kafka.PartitionID]*log.Store) map[kafka.PartitionID]*log.Log {
-	made := map[kafka.PartitionID]*log.Log{}
-	byStore := map[*log.Store][]log.Spec{}
-	load := func(s *log.Store) int { return s.Len() + len(byStore[s]) }
-	for _, spec := range specs {
-		store := strays[spec.ID]
-		if store == nil {
-			store = m.opts.Stores[0]
-			for _, s := range m.opts.Stores[1:] {
-				if s.Err() == nil && (store.Err() != nil || load(s) < load(store)) {
-					store = s
+// assign has each partition lead, follow or wait.
+func (m *Manager) assign(topics []*Topic) {
+	image, now, touched := m.image.Load(), time.Now(), map[*fetcher]bool{}
+	for _, t := range topics {
+		asLeader, asFollower := throttledPartitions(leaderSide, t.Configs, t.self), throttledPartitions(followerSide, t.Configs, t.self)
+		for index, p := range t.partitions {
+			if p == nil {
+				continue
+			}
+			was, state := p.state, t.Partitions[index]
+			p.update(assignment{
+				state: state, config: t.Config, minISR: image.MinISR(t.Topic, state),
+				throttledLeader: asLeader(index), throttledFollower: asFollower(index),
+			}, now)
+			if was.LeaderEpoch != state.LeaderEpoch || was.Leader != state.Leader {
+				m.follow(p, was.Leader, state.Leader, state.LeaderEpoch, touched)
+			}
+			if delete(m.leaderless, p); len(state.Replicas) > 1 {
+				m.startReplication()
+				if state.Leader == kafka.NoNode {
+					m.leaderless[p] = struct{}{}
 				}
 			}
 		}
-		byStore[store] = append(byStore[store], spec)
 	}
-	for store, specs := range byStore {
-		logs, err := store.Create(specs)
-		m.report("cannot create partitions", err)
-		for _, l := range logs {
-			if l != nil {
-				made[l.ID()] = l
-			}
-		}
-	}
-	return made
+	m.refresh(touched)
 }
 
-// retryOffline tries again to create the logs that could not be, as on a disk
-// that was full.
-func (m *Manager) retryOffline() {
-	m.changing <- struct{}{}
-	defer func() { <-m.changing }()
-	var topics []*metadata.Topic
-	for _, t := range m.byID {
-		if slices.Contains(t.partitions, nil) {
-			topics = append(topics, t.Topic)
+// publishLogEnds notes how much we hold of the partitions that have no leader.
+// Their logs cannot change until they have one.
+func (m *Manager) publishLogEnds() {
+	var ends []metadata.LogEnd
+	for p := range m.leaderless {
+		end := p.log.Offsets().End
+		if from, inDoubt := p.log.Doubt(); inDoubt {
+			end = min(end, from)
 		}
+		ends = append(ends, metadata.LogEnd{Partition: p.log.ID(), LeaderEpoch: p.state.LeaderEpoch, LastEpoch: p.log.EpochAt(end), End: end})
 	}
-	if len(topics) > 0 {
-		m.update(topics, holdings{})
-	}
+	m.logEnds.Store(&ends)
 }
 
-// Offline reports whether any partition has no log.
-func (m *Manager) Offline() bool {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	for _, t := range m.byID {
-		if slices.Contains(t.partitions, nil) {
-			return true
-		}
+// LogEnds returns how much this broker holds of each partition that has no leader.
+func (m *Manager) LogEnds() []metadata.LogEnd {
+	if ends := m.logEnds.Load(); ends != nil {
+		return *ends
 	}
-	return false
+	return nil
 }
 
 func (m *Manager) report(what string, err error) {

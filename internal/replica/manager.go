@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/log"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // Options are what a manager is made of.
@@ -21,44 +23,60 @@ type Options struct {
 	Stores []*log.Store
 	// DiskMissing means that a data directory which the broker once had is not
 	// among the stores. Partitions that have no log at the start may be on it, so
-	// they stay offline and are not made anew.
+	// those with no other replica stay offline and are not made anew.
 	DiskMissing bool
 	Logger      *slog.Logger
+
+	// Followers reach their leaders through Dial, on the listener of this name.
+	Dial                wire.Dialer
+	InterBrokerListener string
+	// ChangeISR makes one attempt to hand proposals to the controller.
+	ChangeISR func(ctx context.Context, from metadata.Member, changes []metadata.ISRChange) error
 }
 
 // Manager keeps a broker's partitions in step with the cluster's metadata.
 type Manager struct {
 	opts    Options
+	running context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
+	// startReplication starts the work that a broker with no peers does not have.
+	startReplication func()
 
-	// changing is held, across syncs, by whoever creates or deletes logs.
-	changing chan struct{}
-	image    *metadata.Image
+	image                            atomic.Pointer[metadata.Image]
+	self                             metadata.Member // fixed by the first Apply
+	proposing, trimming              *queue
+	leaderThrottle, followerThrottle throttle
+	logEnds                          atomic.Pointer[[]metadata.LogEnd]
+
+	// changing is held, across syncs, to apply metadata. It guards the next three.
+	changing   chan struct{}
+	fetchers   map[kafka.NodeID]*fetcher
+	leaderless map[*Partition]struct{}
+	lost       map[kafka.PartitionID]bool // kept offline for a missing disk
 
 	mu     sync.RWMutex
 	byName map[string]*Topic
 	byID   map[kafka.TopicID]*Topic
 }
 
-// Topic is a topic as the broker knows it. It never changes: a new one takes its
-// place, with the same partitions.
-type Topic struct {
-	*metadata.Topic
-	Config     *config.Topic
-	partitions []*Partition
-}
-
 // NewManager returns a manager that has no partitions until its first Apply.
 func NewManager(opts Options) *Manager {
-	ctx, stop := context.WithCancel(context.Background())
 	m := &Manager{
-		opts: opts, stop: stop, changing: make(chan struct{}, 1),
+		opts: opts, proposing: newQueue(), trimming: newQueue(), changing: make(chan struct{}, 1),
+		fetchers: map[kafka.NodeID]*fetcher{}, leaderless: map[*Partition]struct{}{}, lost: map[kafka.PartitionID]bool{},
 		byName: map[string]*Topic{}, byID: map[kafka.TopicID]*Topic{},
 	}
-	m.workers.Go(func() { m.runRetention(ctx) })
+	m.running, m.stop = context.WithCancel(context.Background())
+	start := func(work func(context.Context)) { m.workers.Go(func() { work(m.running) }) }
+	m.startReplication = sync.OnceFunc(func() {
+		start(m.runProposals)
+		start(m.runLagChecks)
+		start(m.runTrimming)
+	})
+	start(m.runRetention)
 	if opts.Config.CleanerEnable {
-		m.workers.Go(func() { m.runCompaction(ctx) })
+		start(m.runCompaction)
 	}
 	return m
 }
@@ -66,6 +84,9 @@ func NewManager(opts Options) *Manager {
 // Close stops the work in the background. The stores stay open.
 func (m *Manager) Close() {
 	m.stop()
+	// An Apply that is under way may still start workers.
+	m.changing <- struct{}{}
+	<-m.changing
 	m.workers.Wait()
 }
 
@@ -109,17 +130,6 @@ func (m *Manager) Partition(topic string, index int32) (*Partition, error) {
 		return nil, err
 	}
 	return t.Partition(index)
-}
-
-// Partition returns one of the topic's partitions.
-func (t *Topic) Partition(index int32) (*Partition, error) {
-	if index < 0 || int(index) >= len(t.partitions) {
-		return nil, kerr.UnknownTopicOrPartition
-	}
-	if p := t.partitions[index]; p != nil {
-		return p, nil
-	}
-	return nil, kafka.Errorf(kerr.KafkaStorageError, "%s-%d is offline: the broker's log says why", t.Name, index)
 }
 
 // partitions returns all the partitions that have a log.

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -14,56 +15,102 @@ import (
 
 // Partition is this broker's replica of one partition.
 type Partition struct {
+	manager      *Manager
 	log          *log.Log
 	compactAfter time.Time // the compacting goroutine's own
 
-	mu     sync.Mutex
-	state  metadata.Partition
-	config *config.Topic
+	// role is held, across syncs, to change the leader epoch and to change the log
+	// as a follower. So nothing from a deposed leader reaches the log.
+	role chan struct{}
+
+	mu sync.Mutex
+	assignment
 	closed bool
-	// highWatermark is the end of what is committed, and all that readers see.
+	// highWatermark is the end of what is committed, and all that consumers see.
 	highWatermark kafka.Offset
-	waiters       map[*Waiter]struct{}
+	// leadership is nil unless this broker leads. If it follows, heard is the latest
+	// from the leader.
+	leadership *leadership
+	heard      struct{ start, highWatermark kafka.Offset }
+	// The waiters are woken when the high watermark or the state changes, and the
+	// followers by each append too.
+	waiters, followers map[*Waiter]struct{}
 }
 
-func newPartition(l *log.Log) *Partition {
-	p := &Partition{log: l}
+// assignment is what the cluster's metadata says of a partition.
+type assignment struct {
+	state  metadata.Partition
+	config *config.Topic
+	minISR int
+	// These say whether copying for a replica outside the ISR is throttled here.
+	throttledLeader, throttledFollower bool
+}
+
+func (m *Manager) newPartition(l *log.Log) *Partition {
+	p := &Partition{manager: m, log: l, role: make(chan struct{}, 1), highWatermark: l.Committed()}
+	p.state.Leader, p.state.LeaderEpoch = kafka.NoNode, kafka.NoLeaderEpoch
 	l.OnStable(p.synced)
 	return p
 }
 
-func (p *Partition) update(state metadata.Partition, cfg *config.Topic) {
-	if p.log.Configure(cfg) {
-		_ = p.log.Store().Save([]*log.Log{p.log}) // a failure takes the store offline, which says so
+func (p *Partition) self() kafka.NodeID { return p.manager.opts.Config.NodeID }
+
+// update takes in new metadata. Only the manager's Apply calls it, which may
+// therefore read the state without the mutex.
+func (p *Partition) update(next assignment, now time.Time) {
+	newEpoch := next.state.LeaderEpoch != p.state.LeaderEpoch || next.state.Leader != p.state.Leader
+	if newEpoch {
+		p.role <- struct{}{}
+		defer func() { <-p.role }()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.state, p.config = state, cfg
-	p.advance(p.log.Offsets().Stable)
+	p.assignment = next
+	offsets := p.log.Offsets()
+	if newEpoch {
+		p.leadership, p.heard.start, p.heard.highWatermark = nil, offsets.Start, p.highWatermark
+		if next.state.Leader == p.self() {
+			p.leadership = &leadership{epochStart: offsets.End}
+		}
+	}
+	if p.leadership != nil {
+		p.leadership.update(next.state, now)
+	}
+	p.advance(offsets.Stable)
 	p.wake()
 }
 
+// close ends the partition's life on this broker.
 func (p *Partition) close() {
+	p.role <- struct{}{}
+	defer func() { <-p.role }()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.closed = true
+	p.closed, p.leadership = true, nil
 	p.wake()
 }
 
 func (p *Partition) synced(stable kafka.Offset) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.advance(stable) && p.log.Store().Err() != nil {
+	// On a follower the fetcher waits for the sync itself.
+	if !p.advance(stable) && (p.leadership == nil || p.log.Store().Err() != nil) {
 		p.wake()
 	}
 }
 
-// advance moves the high watermark, and reports whether it did.
+// advance moves the high watermark as far as it may go, and reports whether it
+// moved. The mutex is held.
 func (p *Partition) advance(stable kafka.Offset) bool {
-	if stable <= p.highWatermark {
+	next := min(stable, p.heard.highWatermark)
+	if p.leadership != nil {
+		next = p.replicatedEnd(stable)
+	}
+	if next <= p.highWatermark {
 		return false
 	}
-	p.highWatermark = stable
+	p.highWatermark = next
+	p.log.Commit(next)
 	p.wake()
 	return true
 }
@@ -73,13 +120,6 @@ func (p *Partition) HighWatermark() kafka.Offset {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.highWatermark
-}
-
-// Leader returns the partition's leader and its epoch.
-func (p *Partition) Leader() (kafka.NodeID, kafka.LeaderEpoch) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.state.Leader, p.state.LeaderEpoch
 }
 
 func (p *Partition) usable() error {
@@ -93,7 +133,7 @@ func (p *Partition) usable() error {
 func (p *Partition) checkEpoch(expected kafka.LeaderEpoch) error {
 	switch {
 	case p.closed:
-		return kerr.UnknownTopicOrPartition
+		return kerr.NotLeaderForPartition
 	case expected == kafka.NoLeaderEpoch:
 	case expected < p.state.LeaderEpoch:
 		return kerr.FencedLeaderEpoch
@@ -102,3 +142,16 @@ func (p *Partition) checkEpoch(expected kafka.LeaderEpoch) error {
 	}
 	return p.log.Store().Err()
 }
+
+// checkLeader is checkEpoch for a request that only the leader serves.
+func (p *Partition) checkLeader(expected kafka.LeaderEpoch) error {
+	if err := p.checkEpoch(expected); err != nil {
+		return err
+	}
+	if p.leadership == nil {
+		return kerr.NotLeaderForPartition
+	}
+	return nil
+}
+
+func (p *Partition) inISR(id kafka.NodeID) bool { return slices.Contains(p.state.ISR, id) }

@@ -1,21 +1,45 @@
 package replica
 
 import (
+	"errors"
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/log"
+	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// Read asks for a partition's committed batches from an offset on.
-type Read struct {
-	Offset     kafka.Offset
-	MaxBytes   int
-	AtLeastOne bool
+// Position is where a reader stands in a partition, and how much it takes.
+type Position struct {
+	Offset   kafka.Offset
+	MaxBytes int
 	// CurrentEpoch is the leader epoch that the reader expects, or -1.
 	CurrentEpoch kafka.LeaderEpoch
 	// LastEpoch is that of the last batch that the reader has, or -1.
 	LastEpoch kafka.LeaderEpoch
+	// FollowerStart is the start of a follower's own log.
+	FollowerStart kafka.Offset
+}
+
+// Read asks for a partition's batches from an offset on.
+type Read struct {
+	Position
+	AtLeastOne bool
+
+	// AnyReplica lets a follower answer a consumer, and the leader send the consumer
+	// to one in Rack.
+	AnyReplica bool
+	Rack       string
+
+	// A follower also reads what is not committed. Now is needed only for one.
+	FromFollower bool
+	Follower     metadata.Member
+	Now          time.Time
+	// Again marks a further look for a request that waits. The follower may be gone
+	// by now, so it says nothing new about it.
+	Again bool
 }
 
 // EpochEnd is where a leader epoch's records end. Both fields are -1 for none.
@@ -32,93 +56,120 @@ type ReadResult struct {
 	Start, HighWatermark kafka.Offset
 	// Diverging tells a reader whose history differs where the two last agree.
 	Diverging EpochEnd
+	// Nearer is the replica that a consumer should read from, or -1.
+	Nearer kafka.NodeID
+	// PurgedEnd, unless it is 0, tells a follower that it is below tombstones that
+	// the log has dropped.
+	PurgedEnd kafka.Offset
+	// Throttled is how long the throttle keeps a follower from more.
+	Throttled time.Duration
 }
 
 // FailedRead is the result that goes with an error.
 func FailedRead() ReadResult {
-	return ReadResult{Start: kafka.NoOffset, HighWatermark: kafka.NoOffset, Diverging: noEpochEnd()}
-}
-
-// committed returns the current epoch and the high watermark.
-func (p *Partition) committed(expected kafka.LeaderEpoch) (kafka.LeaderEpoch, kafka.Offset, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.state.LeaderEpoch, p.highWatermark, p.checkEpoch(expected)
+	return ReadResult{Start: kafka.NoOffset, HighWatermark: kafka.NoOffset, Diverging: noEpochEnd(), Nearer: kafka.NoNode}
 }
 
 // Read finds the batches, and reads none of their bytes.
-func (p *Partition) Read(r Read) (ReadResult, error) {
-	epoch, highWatermark, err := p.committed(r.CurrentEpoch)
+func (p *Partition) Read(r *Read) (ReadResult, error) {
+	result := FailedRead()
+	limit, throttled, err := p.admit(r, &result)
 	if err != nil {
+		if r.FromFollower && errors.Is(err, kerr.OffsetOutOfRange) {
+			return result, err // with our start, where it has to begin again
+		}
 		return FailedRead(), err
 	}
-	result := ReadResult{Start: p.log.Offsets().Start, HighWatermark: highWatermark, Diverging: noEpochEnd()}
-	if r.LastEpoch >= 0 {
-		ours := p.endOfEpoch(r.LastEpoch, epoch)
-		if ours.End < 0 || r.Offset < result.Start {
-			return FailedRead(), kerr.OffsetOutOfRange
-		}
-		if ours.Epoch < r.LastEpoch || ours.End < r.Offset {
-			result.Diverging = ours
+	if r.Offset >= limit {
+		return result, nil
+	}
+	if throttled {
+		if result.Throttled = p.manager.leaderThrottle.delay(r.Now); result.Throttled > 0 {
 			return result, nil
 		}
 	}
-	result.Span, err = p.log.Locate(log.Query{From: r.Offset, Limit: highWatermark, MaxBytes: r.MaxBytes, AtLeastOne: r.AtLeastOne})
+	result.Span, err = p.log.Locate(log.Query{From: r.Offset, Limit: limit, MaxBytes: r.MaxBytes, AtLeastOne: r.AtLeastOne})
 	if err != nil {
 		return FailedRead(), err
+	}
+	if !r.FromFollower {
+		return result, nil
+	}
+	if throttled {
+		p.manager.leaderThrottle.spend(result.Span.Length, r.Now)
+	}
+	// This comes after the span, which may be of a compaction that has just ended.
+	if purged := p.log.PurgedEnd(); purged > r.Offset {
+		result.PurgedEnd = purged
 	}
 	return result, nil
 }
 
-// EndOfEpoch answers OffsetForLeaderEpoch.
-func (p *Partition) EndOfEpoch(asked, expected kafka.LeaderEpoch) (EpochEnd, error) {
-	current, _, err := p.committed(expected)
+// admit checks a read, fills in all of its result but the records, and returns the
+// offset up to which it gets any.
+func (p *Partition) admit(r *Read, result *ReadResult) (limit kafka.Offset, throttled bool, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.leadership == nil && r.AnyReplica && p.inISR(p.self()) {
+		err = p.checkEpoch(r.CurrentEpoch)
+	} else {
+		err = p.checkLeader(r.CurrentEpoch)
+	}
+	var f *follower
+	if err == nil && r.FromFollower {
+		f, err = p.checkFollower(r.Follower)
+	}
 	if err != nil {
-		return noEpochEnd(), err
+		return 0, false, err
 	}
-	return p.endOfEpoch(asked, current), nil
-}
-
-func (p *Partition) endOfEpoch(asked, current kafka.LeaderEpoch) EpochEnd {
-	if asked < 0 || asked > current {
-		return noEpochEnd()
+	offsets := p.log.Offsets()
+	result.Start, result.HighWatermark = offsets.Start, p.highWatermark
+	if r.Offset < offsets.Start {
+		return 0, false, kerr.OffsetOutOfRange
 	}
-	epoch, end := p.log.EndOfEpoch(asked)
-	if asked == current {
-		epoch = current // though it may not have written yet
-	}
-	return EpochEnd{Epoch: epoch, End: end}
-}
-
-// The timestamps with which ListOffsets asks for something else than a time.
-const (
-	Latest        kafka.Timestamp = -1
-	Earliest      kafka.Timestamp = -2
-	LargestTime   kafka.Timestamp = -3
-	EarliestLocal kafka.Timestamp = -4
-	LatestTiered  kafka.Timestamp = -5
-	PendingUpload kafka.Timestamp = -6
-)
-
-// FindOffset answers ListOffsets.
-func (p *Partition) FindOffset(t kafka.Timestamp, expected kafka.LeaderEpoch) (log.Match, error) {
-	epoch, highWatermark, err := p.committed(expected)
-	if err != nil {
-		return log.NoMatch(), err
-	}
-	switch t {
-	case Latest:
-		return log.Match{Offset: highWatermark, Timestamp: kafka.NoTimestamp, Epoch: epoch}, nil
-	case Earliest, EarliestLocal:
-		start := p.log.Offsets().Start
-		if wrote := p.log.EpochAt(start); wrote != kafka.NoLeaderEpoch {
-			epoch = wrote
+	if r.LastEpoch >= 0 && p.leadership != nil {
+		ours := p.endOfEpoch(r.LastEpoch, p.state.LeaderEpoch)
+		if ours.End < 0 {
+			return 0, false, kerr.OffsetOutOfRange
 		}
-		return log.Match{Offset: start, Timestamp: kafka.NoTimestamp, Epoch: epoch}, nil
-	case LargestTime:
-		return p.log.Newest(highWatermark)
-	case LatestTiered, PendingUpload:
-		return log.NoMatch(), nil // nothing is in tiered storage
+		if ours.Epoch < r.LastEpoch || ours.End < r.Offset {
+			result.Diverging = ours
+			return 0, false, nil
+		}
 	}
-	return p.log.FirstAtOrAfter(t, highWatermark)
+	switch {
+	case r.Offset > offsets.End && p.leadership == nil:
+		return 0, false, kerr.NotLeaderForPartition // only the leader knows whether the offset exists
+	case r.Offset > offsets.End:
+		return 0, false, kerr.OffsetOutOfRange
+	case f == nil:
+		if result.Nearer = p.nearerReplica(r); result.Nearer != kafka.NoNode {
+			return 0, false, nil
+		}
+		return p.highWatermark, false, nil
+	case !r.Again:
+		p.noteFetch(f, r, offsets.End)
+		p.advance(offsets.Stable)
+		result.HighWatermark = p.highWatermark
+	}
+	return offsets.End, p.throttledLeader && !p.inISR(f.ID), nil
+}
+
+// nearerReplica returns the in-sync follower in the consumer's rack that is
+// furthest along, unless the leader is in that rack itself.
+func (p *Partition) nearerReplica(r *Read) kafka.NodeID {
+	cfg, nearest := p.manager.opts.Config, (*follower)(nil)
+	if !cfg.RackAwareFetch || r.Rack == "" || r.Rack == cfg.Rack || p.leadership == nil {
+		return kafka.NoNode
+	}
+	for _, f := range p.leadership.followers {
+		broker, _ := p.manager.image.Load().Broker(f.ID)
+		if broker.Rack == r.Rack && p.inISR(f.ID) && f.start <= r.Offset && r.Offset <= f.end && (nearest == nil || f.end > nearest.end) {
+			nearest = f
+		}
+	}
+	if nearest == nil {
+		return kafka.NoNode
+	}
+	return nearest.ID
 }

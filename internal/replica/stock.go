@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"slices"
+
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/log"
 	"github.com/klamm-io/klamm/internal/metadata"
@@ -15,21 +17,36 @@ type holdings struct {
 
 const unexplained = "the cluster's metadata has no such partition on this broker, or another data directory has it"
 
+// Intact returns the partitions of which this broker has lost nothing. The
+// controller must not count on it for any other. Call it before the first Apply.
+func (m *Manager) Intact() (intact []kafka.PartitionID) {
+	for _, store := range m.opts.Stores {
+		for _, l := range store.Logs() {
+			if _, inDoubt := l.Doubt(); !inDoubt {
+				intact = append(intact, l.ID())
+			}
+		}
+	}
+	return intact
+}
+
 // takeStock matches the stores against the first image. A log is deleted only if
-// the image says that its topic was. Any other that it lacks is set aside.
+// the image says that its topic was, or that the partition is on other brokers.
+// Any other that it lacks is set aside.
 func (m *Manager) takeStock(image *metadata.Image) holdings {
 	h := holdings{logs: map[kafka.PartitionID]*log.Log{}, strays: map[kafka.PartitionID]*log.Store{}}
-	wanted := func(id kafka.PartitionID, name kafka.TopicPartition) bool {
+	lookUp := func(id kafka.PartitionID, name kafka.TopicPartition) (known, ours bool) {
 		t := image.TopicByID(id.Topic)
-		return t != nil && t.Name == name.Topic && int(id.Index) < len(t.Partitions) && h.logs[id] == nil && h.strays[id] == nil
+		known = t != nil && t.Name == name.Topic && int(id.Index) < len(t.Partitions)
+		return known, known && slices.Contains(t.Partitions[id.Index].Replicas, m.self.ID)
 	}
 	for _, store := range m.opts.Stores {
 		var deleted, unknown []*log.Log
 		for _, l := range store.Logs() {
-			switch {
-			case wanted(l.ID(), l.Name()):
+			switch known, ours := lookUp(l.ID(), l.Name()); {
+			case ours && h.logs[l.ID()] == nil:
 				h.logs[l.ID()] = l
-			case image.WasDeleted(l.ID().Topic):
+			case known && !ours, image.WasDeleted(l.ID().Topic):
 				deleted = append(deleted, l)
 			default:
 				unknown = append(unknown, l)
@@ -42,7 +59,7 @@ func (m *Manager) takeStock(image *metadata.Image) holdings {
 		strays, err := store.Strays()
 		m.report("cannot list a data directory", err)
 		for _, stray := range strays {
-			if wanted(stray.ID, stray.Name) {
+			if _, ours := lookUp(stray.ID, stray.Name); ours && h.logs[stray.ID] == nil && h.strays[stray.ID] == nil {
 				h.strays[stray.ID] = store
 			} else {
 				m.report("cannot set a directory aside", store.SetAsideStray(stray, unexplained))

@@ -2,7 +2,6 @@ package replica
 
 import (
 	"context"
-	"time"
 
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/log"
@@ -20,14 +19,13 @@ func (p *Partition) Term(epoch kafka.LeaderEpoch) Term { return Term{partition: 
 
 // Append stores a batch and returns the offset after its last record.
 func (t Term) Append(b record.Batch) (kafka.Offset, error) {
-	a, _, err := t.partition.Append(b, t.epoch, log.Now())
+	a, _, err := t.partition.Append(Write{Batch: b, Now: log.Now(), Epoch: t.epoch, AllAcks: true})
 	return a.End, err
 }
 
 // AwaitCommit returns once every record below end is committed.
 func (t Term) AwaitCommit(ctx context.Context, end kafka.Offset) error {
-	never := time.Now().AddDate(100, 0, 0)
-	return Commit{partition: t.partition, epoch: t.epoch, end: end}.Await(ctx, never)
+	return t.partition.await(ctx, never(), Commit{partition: t.partition, epoch: t.epoch, end: end}.committed)
 }
 
 // Replay waits until the whole log is committed, then reads it in order.

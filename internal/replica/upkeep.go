@@ -53,7 +53,9 @@ func (m *Manager) runCompaction(ctx context.Context) {
 				if time.Now().Before(p.compactAfter) {
 					continue
 				}
-				worked, err := p.log.Compact(ctx, log.Cleaning{Now: log.Now(), Limit: p.HighWatermark(), PurgeLimit: p.HighWatermark(), MapBytes: m.opts.Config.CleanerBufferBytes})
+				worked, err := p.log.Compact(ctx, log.Cleaning{
+					Now: log.Now(), Limit: p.HighWatermark(), PurgeLimit: p.purgeLimit(time.Now()), MapBytes: m.opts.Config.CleanerBufferBytes,
+				})
 				if err != nil && ctx.Err() == nil && p.usable() == nil {
 					m.opts.Logger.Error("cannot compact", "partition", p.log.Name(), "cause", err)
 					p.compactAfter = time.Now().Add(failedCompactionPause)

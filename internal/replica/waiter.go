@@ -3,17 +3,28 @@ package replica
 import (
 	"context"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // Waiter is a request that waits for any of the partitions it watches to change.
 type Waiter struct {
-	changed chan struct{}
-	timer   *time.Timer
+	changed  chan struct{}
+	timer    *time.Timer
+	deadline time.Time
 }
 
 // NewWaiter returns a waiter whose patience ends at the deadline.
 func NewWaiter(deadline time.Time) *Waiter {
-	return &Waiter{changed: make(chan struct{}, 1), timer: time.NewTimer(time.Until(deadline))}
+	return &Waiter{changed: make(chan struct{}, 1), timer: time.NewTimer(time.Until(deadline)), deadline: deadline}
+}
+
+// Hasten brings the deadline forward to at most d from now.
+func (w *Waiter) Hasten(d time.Duration) {
+	if at := time.Now().Add(d); at.Before(w.deadline) {
+		w.deadline = at
+		w.timer.Reset(d)
+	}
 }
 
 // Wait returns true once a watched partition has changed since the last call, and
@@ -31,15 +42,20 @@ func (w *Waiter) Wait(ctx context.Context) bool {
 // Stop releases the waiter's timer.
 func (w *Waiter) Stop() { w.timer.Stop() }
 
-// Watch has w woken when the partition's high watermark or state changes. Look
-// at the partition after this call, or a change may slip in between.
-func (p *Partition) Watch(w *Waiter) {
+// Watch has w woken when the partition's high watermark or state changes, and for
+// a follower also by each append. Look at the partition after this call, or a
+// change may slip in between.
+func (p *Partition) Watch(w *Waiter, follower bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.waiters == nil {
-		p.waiters = map[*Waiter]struct{}{}
+	set := &p.waiters
+	if follower {
+		set = &p.followers
 	}
-	p.waiters[w] = struct{}{}
+	if *set == nil {
+		*set = map[*Waiter]struct{}{}
+	}
+	(*set)[w] = struct{}{}
 }
 
 // Unwatch undoes Watch.
@@ -47,17 +63,47 @@ func (p *Partition) Unwatch(w *Waiter) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.waiters, w)
+	delete(p.followers, w)
 }
+
+// await waits until check, which runs under the mutex, says that it is done.
+func (p *Partition) await(ctx context.Context, deadline time.Time, check func() (done bool, err error)) error {
+	look := func() (bool, error) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return check()
+	}
+	if done, err := look(); done || err != nil {
+		return err
+	}
+	w := NewWaiter(deadline)
+	defer w.Stop()
+	p.Watch(w, false)
+	defer p.Unwatch(w)
+	for {
+		if done, err := look(); done || err != nil {
+			return err
+		}
+		if !w.Wait(ctx) {
+			return kerr.RequestTimedOut
+		}
+	}
+}
+
+// never is the deadline of a wait that only its context ends.
+func never() time.Time { return time.Now().Add(100 * 365 * 24 * time.Hour) }
 
 // wake is called with the mutex held.
 func (p *Partition) wake() {
-	if len(p.waiters) == 0 {
+	wakeAll(p.waiters)
+	wakeAll(p.followers)
+}
+
+func wakeAll(waiters map[*Waiter]struct{}) {
+	if len(waiters) == 0 {
 		return
 	}
-	for w := range p.waiters {
-		select {
-		case w.changed <- struct{}{}:
-		default:
-		}
+	for w := range waiters {
+		signal(w.changed)
 	}
 }

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,6 +12,16 @@ import (
 	"github.com/klamm-io/klamm/internal/record"
 )
 
+// Write is a checked batch for the leader to append.
+type Write struct {
+	Batch record.Batch
+	Now   kafka.Timestamp
+	// Epoch is the leader epoch that the writer expects, or -1 for any.
+	Epoch kafka.LeaderEpoch
+	// AllAcks means that the writer will wait for the commit.
+	AllAcks bool
+}
+
 // Commit is the promise that a write waits for. It is tied to a leader epoch: a
 // later leader may reach the same offset with other records.
 type Commit struct {
@@ -19,65 +30,82 @@ type Commit struct {
 	end       kafka.Offset
 }
 
-// Append writes a checked batch, under the given leader epoch or any if it is -1.
-func (p *Partition) Append(b record.Batch, epoch kafka.LeaderEpoch, now kafka.Timestamp) (log.Appended, Commit, error) {
+// Append writes a batch. Its sync and its replication start at the same time.
+func (p *Partition) Append(w Write) (log.Appended, Commit, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.checkEpoch(epoch); err != nil {
+	if err := p.checkLeader(w.Epoch); err != nil {
 		return log.Appended{}, Commit{}, err
 	}
-	a, err := p.log.Append(b, p.state.LeaderEpoch, now)
+	if w.AllAcks && len(p.state.ISR) < p.minISR {
+		return log.Appended{}, Commit{}, p.tooFewReplicas(kerr.NotEnoughReplicas)
+	}
+	a, err := p.log.Append(w.Batch, p.state.LeaderEpoch, w.Now)
 	if err != nil {
 		return log.Appended{}, Commit{}, err
 	}
-	p.advance(a.Offsets.Stable)
+	if !p.advance(a.Offsets.Stable) {
+		wakeAll(p.followers)
+	}
 	return a, Commit{partition: p, epoch: p.state.LeaderEpoch, end: a.End}, nil
+}
+
+func (p *Partition) tooFewReplicas(code *kerr.Error) error {
+	return kafka.Errorf(code, "%s has %d in-sync replicas (brokers %v), and min.insync.replicas is %d",
+		p.log.Name(), len(p.state.ISR), p.state.ISR, p.minISR)
+}
+
+// committed reports whether the write is, or why it never will be under its
+// epoch. The mutex is held.
+func (c Commit) committed() (bool, error) {
+	p := c.partition
+	if p.leadership == nil || p.state.LeaderEpoch != c.epoch {
+		return false, kerr.NotLeaderForPartition
+	}
+	if p.highWatermark >= c.end {
+		return true, nil
+	}
+	return false, p.log.Store().Err()
+}
+
+// outcome is committed for a producer, which does not wait for the ISR to grow.
+func (c Commit) outcome() (bool, error) {
+	done, err := c.committed()
+	if p := c.partition; !done && err == nil && len(p.state.ISR) < p.minISR {
+		err = p.tooFewReplicas(kerr.NotEnoughReplicasAfterAppend)
+	}
+	return done, err
 }
 
 // Check reports whether the outcome is known, and if so what it is. The zero
 // Commit has succeeded.
 func (c Commit) Check() (settled bool, err error) {
-	p := c.partition
-	if p == nil {
+	if c.partition == nil {
 		return true, nil
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.state.LeaderEpoch != c.epoch {
-		return true, kerr.NotLeaderForPartition
-	}
-	if p.highWatermark >= c.end && !p.closed {
-		return true, nil
-	}
-	err = p.checkEpoch(c.epoch)
-	return err != nil, err
+	c.partition.mu.Lock()
+	defer c.partition.mu.Unlock()
+	done, err := c.outcome()
+	return done || err != nil, err
 }
 
 // Await returns the outcome. If the deadline or the end of ctx comes first, that
 // is REQUEST_TIMED_OUT, and the write may still commit.
 func (c Commit) Await(ctx context.Context, deadline time.Time) error {
-	if settled, err := c.Check(); settled {
-		return err
+	if c.partition == nil {
+		return nil
 	}
-	w := NewWaiter(deadline)
-	defer w.Stop()
-	c.partition.Watch(w)
-	defer c.partition.Unwatch(w)
-	for {
-		if settled, err := c.Check(); settled {
-			return err
-		}
-		if !w.Wait(ctx) {
-			return kerr.RequestTimedOut
-		}
-	}
+	return c.partition.await(ctx, deadline, c.outcome)
 }
 
 // DeleteRecords durably moves the partition's start to offset, or to the high
 // watermark if that is -1, and returns the start.
 func (p *Partition) DeleteRecords(offset kafka.Offset) (kafka.Offset, error) {
+	// Under a later leader, the offset could be another record's.
+	p.role <- struct{}{}
+	defer func() { <-p.role }()
 	p.mu.Lock()
-	err, cfg, highWatermark := p.checkEpoch(kafka.NoLeaderEpoch), p.config, p.highWatermark
+	err, cfg, highWatermark := p.checkLeader(kafka.NoLeaderEpoch), p.config, p.highWatermark
 	p.mu.Unlock()
 	if offset == kafka.NoOffset {
 		offset = highWatermark
@@ -94,5 +122,18 @@ func (p *Partition) DeleteRecords(offset kafka.Offset) (kafka.Offset, error) {
 	if err != nil {
 		return kafka.NoOffset, err
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	wakeAll(p.followers)
 	return p.log.Offsets().Start, nil
+}
+
+// AwaitStart returns once no in-sync replica has records below start.
+func (p *Partition) AwaitStart(ctx context.Context, start kafka.Offset, deadline time.Time) error {
+	return p.await(ctx, deadline, func() (bool, error) {
+		if err := p.checkLeader(kafka.NoLeaderEpoch); err != nil {
+			return false, err
+		}
+		return !slices.ContainsFunc(p.leadership.followers, func(f *follower) bool { return p.inISR(f.ID) && f.start < start }), nil
+	})
 }

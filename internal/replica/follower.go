@@ -1,0 +1,146 @@
+package replica
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/log"
+)
+
+// PurgedEndTag is the tagged field, in a partition of a Fetch reply to a follower,
+// that carries [ReadResult.PurgedEnd] as an int64.
+const PurgedEndTag = 10_000
+
+// errDeposed means that the leader from which an answer came no longer counts.
+var errDeposed = errors.New("the leader epoch has changed")
+
+// asFollower runs fn, which may change the log, if the epoch is still the current one.
+func (p *Partition) asFollower(epoch kafka.LeaderEpoch, fn func() error) error {
+	p.role <- struct{}{}
+	defer func() { <-p.role }()
+	p.mu.Lock()
+	current := !p.closed && p.state.LeaderEpoch == epoch
+	p.mu.Unlock()
+	if !current {
+		return errDeposed
+	}
+	return fn()
+}
+
+// dropDamage cuts the log where it is damaged, so that the rest is copied again.
+func (p *Partition) dropDamage() error {
+	from, inDoubt := p.log.Doubt()
+	if !inDoubt {
+		return nil
+	}
+	if err := p.shorten(func() error { return p.log.Truncate(from) }); err != nil {
+		return err
+	}
+	p.log.Trust()
+	p.manager.opts.Logger.Warn("copying a damaged partition again from its leader", "partition", p.log.Name(), "from", from)
+	return p.log.Store().Save([]*log.Log{p.log})
+}
+
+// take applies the leader's answer to a fetch.
+func (p *Partition) take(answer *kmsg.FetchResponseTopicPartition) error {
+	start, purgedEnd := kafka.Offset(answer.LogStartOffset), kafka.Offset(0)
+	answer.UnknownTags.Each(func(tag uint32, value []byte) {
+		if tag == PurgedEndTag && len(value) == 8 {
+			purgedEnd = kafka.Offset(binary.BigEndian.Uint64(value))
+		}
+	})
+	switch err := kerr.ErrorForCode(answer.ErrorCode); {
+	case errors.Is(err, kerr.OffsetOutOfRange) && start >= 0:
+		return p.startOver(start, 0, "the leader's log does not reach this replica's end")
+	case err != nil:
+		return err
+	case answer.DivergingEpoch.EndOffset >= 0:
+		return p.diverge(EpochEnd{kafka.LeaderEpoch(answer.DivergingEpoch.Epoch), kafka.Offset(answer.DivergingEpoch.EndOffset)}, start)
+	case purgedEnd > p.log.PurgedEnd():
+		// We may hold records whose tombstones we would now never get.
+		return p.startOver(start, purgedEnd, "the leader has dropped tombstones that this replica lacks")
+	}
+	if err := p.log.Copy(answer.RecordBatches, log.Now()); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.heard.start, p.heard.highWatermark = start, kafka.Offset(answer.HighWatermark)
+	offsets := p.log.Offsets()
+	if p.advance(offsets.Stable); start > offsets.Start {
+		p.manager.trimming.add(p)
+	}
+	return nil
+}
+
+// diverge cuts the log back to where it may last agree with the leader's. The next
+// fetch shows whether it does, or has to go back another epoch.
+func (p *Partition) diverge(leaders EpochEnd, leaderStart kafka.Offset) error {
+	_, ours := p.log.EndOfEpoch(leaders.Epoch)
+	end, had := min(ours, leaders.End), p.log.Offsets().End
+	if end >= had {
+		return p.startOver(leaderStart, 0, "this replica has deleted the records at which it differs from the leader")
+	}
+	if committed := p.HighWatermark(); end < committed {
+		p.manager.opts.Logger.Warn("dropping committed records that the new leader does not have",
+			"partition", p.log.Name(), "from", end, "to", committed)
+	}
+	p.manager.opts.Logger.Info("truncating to match the leader", "partition", p.log.Name(), "from", had, "to", end)
+	return p.shorten(func() error { return p.log.Truncate(end) })
+}
+
+func (p *Partition) startOver(start, purgedEnd kafka.Offset, cause string) error {
+	if offsets := p.log.Offsets(); offsets.Start < offsets.End {
+		p.manager.opts.Logger.Info("copying a partition afresh", "partition", p.log.Name(), "from", start, "cause", cause)
+	}
+	return p.shorten(func() error { return p.log.Restart(start, purgedEnd) })
+}
+
+// shorten runs a cut of the log, and keeps the high watermark within what is left.
+func (p *Partition) shorten(cut func() error) error {
+	err := cut()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.highWatermark = p.log.Committed()
+	p.heard.start, p.heard.highWatermark = p.log.Offsets().Start, p.highWatermark
+	return err
+}
+
+// awaitSync returns once the whole log is stable, which is what a fetch from its
+// end tells the leader.
+func (p *Partition) awaitSync(ctx context.Context, epoch kafka.LeaderEpoch) error {
+	return p.await(ctx, never(), func() (bool, error) {
+		if p.closed || p.state.LeaderEpoch != epoch {
+			return false, errDeposed
+		}
+		offsets := p.log.Offsets()
+		return offsets.Stable == offsets.End, p.log.Store().Err()
+	})
+}
+
+// standing returns what a fetcher needs to know of the partition.
+func (p *Partition) standing() (throttled, trimming bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.throttledFollower && !p.inISR(p.self()), min(p.heard.start, p.highWatermark) > p.log.Offsets().Start
+}
+
+// runTrimming moves followers' starts up to their leaders'. Deleting large files
+// is slow, so the fetchers do not do it themselves.
+func (m *Manager) runTrimming(ctx context.Context) {
+	for partitions := range m.trimming.batches(ctx) {
+		for _, p := range partitions {
+			p.mu.Lock()
+			start := min(p.heard.start, p.highWatermark)
+			p.mu.Unlock()
+			if err := p.log.DeleteBefore(start); err != nil && p.usable() == nil {
+				m.opts.Logger.Error("cannot delete records", "partition", p.log.Name(), "cause", err)
+			}
+		}
+	}
+}

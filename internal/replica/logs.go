@@ -1,0 +1,117 @@
+package replica
+
+import (
+	"maps"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/log"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// createLogs gives a log to each of the topics' partitions that is assigned to
+// this broker and has none.
+func (m *Manager) createLogs(topics []*Topic, found holdings) {
+	var missing []log.Spec
+	for _, t := range topics {
+		for index, p := range t.partitions {
+			spec := t.spec(index)
+			if p != nil || !t.assigned(index) || found.logs[spec.ID] != nil {
+				continue
+			}
+			// With no other replica, an empty log would pass for all that there was.
+			if m.opts.DiskMissing && found.logs != nil && found.strays[spec.ID] == nil && len(t.Partitions[index].Replicas) == 1 {
+				m.lost[spec.ID] = true
+				m.opts.Logger.Error("a partition is offline, as it may be in a data directory that is missing; "+
+					"bring that back, or delete the topic", "partition", spec.Name)
+			}
+			if !m.lost[spec.ID] {
+				missing = append(missing, spec)
+			}
+		}
+	}
+	logs := m.create(missing, found.strays)
+	if maps.Copy(logs, found.logs); len(logs) == 0 {
+		return
+	}
+	for _, t := range topics {
+		for index := range t.partitions {
+			if l := logs[t.spec(index).ID]; l != nil {
+				t.partitions[index] = m.newPartition(l)
+			}
+		}
+	}
+}
+
+// create makes each log in the store that has its directory already, or else in
+// the working one that has the fewest.
+func (m *Manager) create(specs []log.Spec, strays map[kafka.PartitionID]*log.Store) map[kafka.PartitionID]*log.Log {
+	made := map[kafka.PartitionID]*log.Log{}
+	byStore := map[*log.Store][]log.Spec{}
+	load := func(s *log.Store) int { return s.Len() + len(byStore[s]) }
+	for _, spec := range specs {
+		store := strays[spec.ID]
+		if store == nil {
+			store = m.opts.Stores[0]
+			for _, s := range m.opts.Stores[1:] {
+				if s.Err() == nil && (store.Err() != nil || load(s) < load(store)) {
+					store = s
+				}
+			}
+		}
+		byStore[store] = append(byStore[store], spec)
+	}
+	for store, specs := range byStore {
+		logs, err := store.Create(specs)
+		m.report("cannot create partitions", err)
+		for _, l := range logs {
+			if l != nil {
+				made[l.ID()] = l
+			}
+		}
+	}
+	return made
+}
+
+// deleteLogs ends partitions that are deleted, or have moved to other brokers.
+func (m *Manager) deleteLogs(partitions []*Partition) {
+	byStore, touched := map[*log.Store][]*log.Log{}, map[*fetcher]bool{}
+	for _, p := range partitions {
+		if p != nil {
+			p.close()
+			m.follow(p, p.state.Leader, kafka.NoNode, kafka.NoLeaderEpoch, touched)
+			delete(m.leaderless, p)
+			byStore[p.log.Store()] = append(byStore[p.log.Store()], p.log)
+		}
+	}
+	m.refresh(touched)
+	for store, logs := range byStore {
+		m.report("cannot delete partitions", store.Delete(logs))
+	}
+}
+
+// retryOffline tries again to create the logs that could not be, as on a disk
+// that was full.
+func (m *Manager) retryOffline() {
+	m.changing <- struct{}{}
+	defer func() { <-m.changing }()
+	if topics := m.offlineTopics(); len(topics) > 0 && m.running.Err() == nil {
+		m.update(topics, holdings{})
+	}
+}
+
+// Offline reports whether any partition that is assigned to this broker has no log.
+func (m *Manager) Offline() bool { return len(m.offlineTopics()) > 0 }
+
+func (m *Manager) offlineTopics() (topics []*metadata.Topic) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, t := range m.byID {
+		for index, p := range t.partitions {
+			if p == nil && t.assigned(index) {
+				topics = append(topics, t.Topic)
+				break
+			}
+		}
+	}
+	return topics
+}
