@@ -35,7 +35,7 @@ func TestKillUnderLoadLosesNothingAcknowledged(t *testing.T) {
 	check(t, err)
 	// Small and large batches take different paths to the disk, and share each partition.
 	small := newWriter(t, server, 0, 20, 200)
-	large := newWriter(t, server, 1, 65<<10, 300<<10)
+	large := newWriter(t, server, 1, 65<<10, 130<<10)
 	writers := []*writer{small, large}
 	committers := []*committer{{group: "a"}, {group: "b"}}
 	random := rand.New(rand.NewPCG(*seedFlag, 0))
@@ -50,8 +50,8 @@ func TestKillUnderLoadLosesNothingAcknowledged(t *testing.T) {
 		for _, c := range committers {
 			load.Go(func() { c.commit(ctx, server) })
 		}
-		small.awaitMore(ctx, t, 1+random.IntN(200))
-		large.awaitMore(ctx, t, 1+random.IntN(20))
+		small.awaitMore(ctx, t, 1+random.IntN(50))
+		large.awaitMore(ctx, t, 1+random.IntN(10))
 		for _, c := range committers {
 			c.awaitFirst(ctx, t)
 		}

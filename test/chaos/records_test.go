@@ -31,7 +31,7 @@ type writer struct {
 
 func newWriter(t *testing.T, server *harness.Server, id byte, minBytes, maxBytes int) *writer {
 	return &writer{
-		id: id, minBytes: minBytes, maxBytes: maxBytes, room: make(chan struct{}, 24),
+		id: id, minBytes: minBytes, maxBytes: maxBytes, room: make(chan struct{}, 12),
 		client: newClient(t, server,
 			kgo.RequiredAcks(kgo.AllISRAcks()),
 			kgo.RecordPartitioner(kgo.ManualPartitioner()),

@@ -64,7 +64,8 @@ func TestRefereeMetadata(t *testing.T) {
 		p.ask("unknown topic", metadataRequest(p.missingTopic().name))
 		p.ask("illegal name", metadataRequest("a b"))
 		p.ask("internal topic", metadataRequest(p.offsetsTopic().name))
-		p.keep("internal topic", "__consumer_offsets/IsInternal", "__consumer_offsets/49/", "__consumer_offsets/50/")
+		// Its leader epochs tell how often other tests have restarted the server.
+		p.keep("internal topic", "__consumer_offsets/IsInternal", "__consumer_offsets/49/Replicas", "__consumer_offsets/50/")
 
 		p.ask("empty list", metadataRequest())
 		p.keep("empty list", "t/", "Brokers", "ControllerID", "ClusterID")
