@@ -83,7 +83,7 @@ func (n *Node) await(ctx context.Context, start func(*waiter) error) error {
 // settle does what Raft asks until it asks no more. Each round's state is durable
 // before any of its messages leave.
 func (n *Node) settle() error {
-	before := n.roster
+	rosterChanged := false
 	for n.raft.HasReady() {
 		ready := n.raft.Ready()
 		if err := n.storage.save(ready); err != nil {
@@ -99,6 +99,7 @@ func (n *Node) settle() error {
 			if err := n.apply(entry); err != nil {
 				return fmt.Errorf("entry %d: %w", entry.GetIndex(), err)
 			}
+			rosterChanged = rosterChanged || entry.GetType() != raftpb.EntryNormal
 		}
 		for _, read := range ready.ReadStates {
 			n.confirmed(binary.BigEndian.Uint64(read.RequestCtx))
@@ -108,9 +109,9 @@ func (n *Node) settle() error {
 			n.report(m.GetTo(), m.GetType() == raftpb.MsgSnap, false)
 		}
 	}
-	// A new member refuses a snapshot from before it joined.
-	grown := slices.ContainsFunc(n.roster.members, func(m member) bool { _, was := before.member(m.raftID); return !was })
-	if n.applied > n.storage.snapshotIndex() && (grown || n.storage.wantsSnapshot(n.opts.SnapshotAfterBytes)) {
+	// A change of the roster goes into a snapshot at once. A new member refuses one
+	// from before it joined, and a restart must not bring back voters that are gone.
+	if n.applied > n.storage.snapshotIndex() && (rosterChanged || n.storage.wantsSnapshot(n.opts.SnapshotAfterBytes)) {
 		if err := n.storage.compact(n.applied, n.roster, n.machine.Snapshot()); err != nil {
 			return err
 		}
