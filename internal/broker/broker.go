@@ -9,9 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/config"
-	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/group"
 	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/link"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -20,7 +20,7 @@ import (
 // Options are the parts that a broker delegates to.
 type Options struct {
 	Config     *config.Node
-	Controller *controller.Controller
+	Controller *link.Link
 	Replicas   *replica.Manager
 	Groups     *group.Coordinator
 	Logger     *slog.Logger
@@ -29,7 +29,7 @@ type Options struct {
 // Broker serves clients.
 type Broker struct {
 	cfg        *config.Node
-	controller *controller.Controller
+	controller *link.Link
 	replicas   *replica.Manager
 	groups     *group.Coordinator
 	logger     *slog.Logger
@@ -47,7 +47,7 @@ func New(opts Options) *Broker {
 		cfg: opts.Config, controller: opts.Controller, replicas: opts.Replicas, groups: opts.Groups, logger: opts.Logger,
 		sessions: newSessionCache(opts.Config.FetchSessionSlots), producerIDs: newProducerIDs(),
 	}
-	b.apis = slices.Concat(b.dataAPIs(), b.adminAPIs(), b.groupAPIs())
+	b.apis = slices.Concat(b.dataAPIs(), b.adminAPIs(), b.groupAPIs(), b.quorumAPIs())
 	slices.SortFunc(b.apis, func(x, y wire.API) int { return int(x.Key - y.Key) })
 	return b
 }
@@ -81,13 +81,14 @@ func (b *Broker) Apply(prev, next *metadata.Image) {
 	}
 }
 
-// leadGroups hands the coordinator each partition whose leader epoch is new.
+// leadGroups hands the coordinator each partition that this broker leads under a
+// new epoch, and takes from it those that another does.
 func (b *Broker) leadGroups(old, t *metadata.Topic) {
 	for i, state := range t.Partitions {
-		if old != nil && old.Partitions[i].LeaderEpoch == state.LeaderEpoch {
+		if old != nil && i < len(old.Partitions) && old.Partitions[i].LeaderEpoch == state.LeaderEpoch {
 			continue
 		}
-		if p, err := b.replicas.Partition(t.Name, int32(i)); err == nil {
+		if p, err := b.replicas.Partition(t.Name, int32(i)); err == nil && state.Leader == b.cfg.NodeID {
 			b.groups.Lead(int32(i), int32(len(t.Partitions)), p.Term(state.LeaderEpoch))
 		} else {
 			b.groups.Resign(int32(i))

@@ -17,35 +17,51 @@ import (
 )
 
 func newServer() *cobra.Command {
-	var (
-		source  config.Source
-		profile string
-	)
-	cmd := &cobra.Command{
+	return runsNode(config.Load, &cobra.Command{
 		Use:   "server [FILE]",
 		Short: "Run a node",
 		Long: "Run a node until SIGINT or SIGTERM. FILE is a Kafka server.properties. Without one, the\n" +
-			"node listens on 127.0.0.1:9092 and keeps its data in ./klamm-data.\n" +
+			"node listens on 127.0.0.1:9092 and keeps its data in ./klamm-data. It runs alone unless\n" +
+			"controller.quorum.voters or zookeeper.connect names the controllers of a cluster.\n" +
 			"The environment variable ADV_HOST sets the host that clients are told to use.",
 		Example: examples(
 			"klamm server",
 			"klamm server server.properties",
 			"klamm server --override listeners=PLAINTEXT://:9092 --override log.dirs=/var/lib/klamm"),
 		Args: atMost(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 1 {
-				// An unset shell variable must not start a node on the defaults.
-				if source.File = args[0]; source.File == "" {
-					return usagef("the file's name is empty")
-				}
+	})
+}
+
+func newController() *cobra.Command {
+	return runsNode(config.LoadController, &cobra.Command{
+		Use:   "controller FILE",
+		Short: "Run a node that is only a controller",
+		Long: "Run a controller until SIGINT or SIGTERM. FILE is a zookeeper.properties, whose brokers name\n" +
+			"it in zookeeper.connect, or the file of a KRaft controller.",
+		Example: examples("klamm controller zookeeper.properties"),
+		Args:    exactlyOne("file"),
+	})
+}
+
+// runsNode makes cmd run the node that load reads from its argument.
+func runsNode(load func(config.Source) (*config.Node, []string, error), cmd *cobra.Command) *cobra.Command {
+	var (
+		source  config.Source
+		profile string
+	)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 1 {
+			// An unset shell variable must not start a node on the defaults.
+			if source.File = args[0]; source.File == "" {
+				return usagef("the file's name is empty")
 			}
-			source.AdvertisedHost = os.Getenv("ADV_HOST")
-			cfg, warnings, err := config.Load(source)
-			if err != nil {
-				return err
-			}
-			return profiled(profile, func() error { return serve(cmd.Context(), cfg, newLogger(cmd.ErrOrStderr(), warnings)) })
-		},
+		}
+		source.AdvertisedHost = os.Getenv("ADV_HOST")
+		cfg, warnings, err := load(source)
+		if err != nil {
+			return err
+		}
+		return profiled(profile, func() error { return serve(cmd.Context(), cfg, newLogger(cmd.ErrOrStderr(), warnings)) })
 	}
 	cmd.Flags().StringArrayVar(&source.Overrides, "override", nil, "set a key, as `KEY=VALUE`, whatever the file says; may be repeated")
 	cmd.Flags().StringVar(&profile, "cpu-profile", "", "write a CPU profile to `FILE`")

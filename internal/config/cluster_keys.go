@@ -15,6 +15,19 @@ const (
 	replicaWaitKey = "replica.fetch.wait.max.ms"
 )
 
+func quorumSettings() []setting {
+	return []setting{
+		own(rolesKey, listOf("broker", "controller"), "",
+			"What the node does in its cluster. Left out, it is a broker, and a controller too if it is a voter or runs alone.", nil),
+		own(votersKey, listOf(), "", "The controllers with which the cluster begins, as ID@HOST:PORT. Every node has the same list.", nil),
+		own(quorumServersKey, listOf(), "", "The same without ids, as HOST:PORT. It is used where "+votersKey+" is not set.", nil),
+		own(zooKeeperKey, text(), "", "Makes the node a broker of the Klamm controllers at these addresses, as HOST:PORT. A /path after them is ignored.", nil),
+		own(controllerListenersKey, listOf(), "",
+			"The listeners on which a controller accepts other nodes. Left out, it is the one called CONTROLLER, or else the node's address among the voters.", nil),
+		own(interBrokerKey, text(), "", "The listener on which brokers fetch from each other. Left out, it is the one called PLAINTEXT, or else the first.", nil),
+	}
+}
+
 func failoverSettings() []setting {
 	return []setting{
 		own(heartbeatKey, integer(millis, 1), "100", "How often a broker tells each controller that it is alive.",
@@ -22,15 +35,16 @@ func failoverSettings() []setting {
 		own(sessionKey, integer(millis, 1), "1500",
 			"On a controller: a broker that is silent for this long loses its leaderships. One whose connection closes loses them sooner.",
 			func(n *Node, v value) { n.BrokerSessionTimeout = v.duration() }),
-		own("controller.quorum.election.timeout.ms", integer(millis, 10), "1000",
+		own("controller.quorum.election.timeout.ms", integer(millis, 10), "700",
 			"On a controller: how long the active one may be silent before the others elect another.",
 			func(n *Node, v value) { n.ElectionTimeout = v.duration() }),
 		own("controlled.shutdown.enable", boolean(), "true", "Hand the broker's leaderships to other brokers before it stops.",
 			func(n *Node, v value) { n.ControlledShutdown = v.on }),
 		own("auto.leader.rebalance.enable", boolean(), "true",
-			"On a controller: give each partition back to its first replica once that is in sync.",
+			"Give each partition back to its first replica once that is in sync. False on the controller or on that broker turns it off.",
 			func(n *Node, v value) { n.AutoLeaderRebalance = v.on }),
-		own("leader.imbalance.check.interval.seconds", long(seconds, 1), "300", "On a controller: how often to do so.",
+		own("leader.imbalance.check.interval.seconds", long(seconds, 1), "5",
+			"On a controller: how long a broker must have been up and steady before it gets its partitions back.",
 			func(n *Node, v value) { n.LeaderImbalanceCheckInterval = v.duration() }),
 		own("auto.balance.enable", boolean(), "false",
 			"On a controller: move replicas onto a broker that joins, and off one that stays away.",
@@ -65,6 +79,11 @@ func replicationSettings() []setting {
 		own("replica.selector.class", text().checkedBy(checkSelector), "",
 			"Set to "+rackAwareSelector+", it sends a consumer that has a client.rack to an in-sync replica in that rack.",
 			func(n *Node, v value) { n.RackAwareFetch = v.text == rackAwareSelector }),
+		{
+			broker:  []key{{"cordoned.log.dirs", listOf("*"), ""}},
+			help:    "Set to * on a running broker, as klamm cluster drain does, it keeps new replicas off that broker.",
+			runtime: true,
+		},
 		rate("leader", "sends"),
 		rate("follower", "fetches"),
 	}

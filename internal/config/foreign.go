@@ -6,8 +6,6 @@ import (
 	"sync"
 )
 
-const zooKeeperKey = "zookeeper.connect"
-
 // refusal names Kafka keys that promise a protection which Klamm does not give.
 type refusal struct {
 	// names are keys, or with a final dot whole families of them.
@@ -26,34 +24,33 @@ var refusals = []refusal{
 	{[]string{"create.topic.policy.class.name", "alter.config.policy.class.name", "client.quota.callback.class", "config.providers", "security.providers"}, "", "Klamm cannot load Java classes"},
 	{[]string{"max.connections.per.ip", "max.connections.per.ip.overrides", "max.connection.creation.rate"}, "2147483647", "Klamm limits connections only by max.connections"},
 	{[]string{"remote.log.storage.system.enable"}, "false", "Klamm has no tiered storage"},
-	{[]string{"cordoned.log.dirs"}, "", "Klamm places partitions in every data directory"},
 }
 
 // meaningless lists the keys of Kafka, past and present, that tune something
-// which a lone Klamm node does not have. A final dot stands for a family.
+// which Klamm does not have. A final dot stands for a family.
 const meaningless = `
-	add.partitions.to.txn. alter.log.dirs.replication.quota. auto.include.jmx.reporter auto.leader.rebalance.enable
-	background.threads broker.heartbeat.interval.ms broker.id.generation.enable broker.session.timeout.ms
-	config.providers. connection.failed.authentication.delay.ms connections.max.reauth.ms control.plane.listener.name
-	controlled.shutdown. controller.performance. controller.quorum.append.linger.ms controller.quorum.auto.join.enable
-	controller.quorum.election. controller.quorum.fetch. controller.quorum.request.timeout.ms
+	add.partitions.to.txn. alter.log.dirs.replication.quota. auto.include.jmx.reporter background.threads
+	broker.id.generation.enable config.providers. connection.failed.authentication.delay.ms connections.max.reauth.ms
+	control.plane.listener.name controlled.shutdown.max.retries controlled.shutdown.retry.backoff.ms
+	controller.performance. controller.quorum.append.linger.ms controller.quorum.auto.join.enable
+	controller.quorum.election.backoff.max.ms controller.quorum.fetch. controller.quorum.request.timeout.ms
 	controller.quorum.retry.backoff.ms controller.quota. controller.socket.timeout.ms delegation.token.expiry.
 	delegation.token.max.lifetime.ms delete.records.purgatory.purge.interval.requests early.start.listeners
 	errors.deadletterqueue. fetch.purgatory.purge.interval.requests follower.fetch.last.tiered.offset.enable
-	follower.replication.throttled.rate group.consumer. group.coordinator. group.share. group.streams.
-	initial.broker.registration.timeout.ms inter.broker.listener.name inter.broker.protocol.version internal.metadata.
-	kafka.metrics. leader.imbalance. leader.replication.throttled.rate log.cleaner.io. log.cleaner.threads
-	log.dir.failure.timeout.ms log.flush.offset.checkpoint.interval.ms log.flush.start.offset.checkpoint.interval.ms
-	log.initial.task.delay.ms log.message.downconversion.enable log.message.format.version
-	log.message.timestamp.difference.max.ms max.request.partition.size.limit metadata.log.max. metadata.log.segment.
-	metadata.max. metric.reporters metrics. num.io.threads num.network.threads num.recovery.threads.per.data.dir
-	num.replica.alter.log.dirs.threads num.replica.fetchers offsets.commit.required.acks offsets.load.buffer.size
-	offsets.topic.compression.codec password.encoder. producer.id.expiration.check.interval.ms
-	producer.purgatory.purge.interval.requests queued.max.requests quota.window. remote.fetch.max.wait.ms
-	remote.list.offsets.request.timeout.ms remote.log. replica. replication.quota. request.timeout.ms
-	reserved.broker.max.id server.max.startup.time.ms share. socket.connection.setup. socket.listen.backlog.size
-	super.users telemetry.max.bytes transaction. transactional.id.expiration.ms unclean.leader.election.interval.ms
-	unstable. zookeeper.connect zookeeper.`
+	group.consumer. group.coordinator. group.share. group.streams. initial.broker.registration.timeout.ms
+	inter.broker.protocol.version internal.metadata. kafka.metrics. leader.imbalance.per.broker.percentage
+	log.cleaner.io. log.cleaner.threads log.dir.failure.timeout.ms log.flush.offset.checkpoint.interval.ms
+	log.flush.start.offset.checkpoint.interval.ms log.initial.task.delay.ms log.message.downconversion.enable
+	log.message.format.version log.message.timestamp.difference.max.ms max.request.partition.size.limit
+	metadata.log.max. metadata.log.segment. metadata.max. metric.reporters metrics. num.io.threads num.network.threads
+	num.recovery.threads.per.data.dir num.replica.alter.log.dirs.threads num.replica.fetchers
+	offsets.commit.required.acks offsets.load.buffer.size offsets.topic.compression.codec password.encoder.
+	producer.id.expiration.check.interval.ms producer.purgatory.purge.interval.requests queued.max.requests
+	quota.window. remote.fetch.max.wait.ms remote.list.offsets.request.timeout.ms remote.log. replica.fetch.backoff.ms
+	replica.fetch.min.bytes replica.high.watermark.checkpoint.interval.ms replica.lag.max.messages replica.socket.
+	replication.quota. request.timeout.ms reserved.broker.max.id server.max.startup.time.ms share.
+	socket.connection.setup. socket.listen.backlog.size super.users telemetry.max.bytes transaction.
+	transactional.id.expiration.ms unclean.leader.election.interval.ms unstable. zookeeper.`
 
 // foreignNames lists every key and family that is Kafka's and not Klamm's.
 var foreignNames = sync.OnceValue(func() []string {

@@ -10,7 +10,10 @@ import (
 	"strings"
 )
 
-const plaintext = "PLAINTEXT"
+const (
+	plaintext               = "PLAINTEXT"
+	usualControllerListener = "CONTROLLER"
+)
 
 // applyListeners works out where the node listens and what it advertises.
 func (l *loader) applyListeners(n *Node, advertisedHost string) error {
@@ -18,16 +21,24 @@ func (l *loader) applyListeners(n *Node, advertisedHost string) error {
 	if err != nil {
 		return err
 	}
-	if n.Listeners, err = l.clientListeners(listeners); err != nil {
-		return err
-	}
-	n.InterBrokerListener = n.Listeners[0].Name
-	if n.Advertised, err = l.advertised(n.Listeners); err != nil {
+	forClients, forNodes, err := l.sortListeners(n, listeners)
+	if err != nil {
 		return err
 	}
 	n.AdvertisedHost = unbracket(strings.TrimSpace(advertisedHost))
 	if !isHost(n.AdvertisedHost) || isWildcard(n.AdvertisedHost) {
 		return fmt.Errorf("ADV_HOST: %s is not a host that clients can connect to (write a name or an address, without a port)", quote(advertisedHost))
+	}
+	if err := l.applyControllerListeners(n, forNodes); err != nil {
+		return err
+	}
+	if !n.IsBroker {
+		_, err := parseListeners(l.set[advertisedKey])
+		return err
+	}
+	n.Listeners = forClients
+	if n.Advertised, err = l.advertised(n.Listeners); err != nil {
+		return err
 	}
 	l.warnIfOutOfReach(n)
 	return nil
@@ -81,33 +92,45 @@ func (l *loader) warnReplaced(by property, oldNames ...string) {
 }
 
 func (l *loader) isControllerListener(name string) bool {
-	return slices.ContainsFunc(l.list(controllerListenersKey), func(s string) bool { return strings.EqualFold(s, name) })
+	names := l.list(controllerListenersKey)
+	if len(names) == 0 {
+		return name == usualControllerListener
+	}
+	return slices.ContainsFunc(names, func(s string) bool { return strings.EqualFold(s, name) })
 }
 
-// clientListeners leaves out the controller's, and checks that the rest are plain text.
-func (l *loader) clientListeners(all []Listener) ([]Listener, error) {
+// sortListeners parts the clients' listeners from the controller's, and checks
+// that those which are opened are plain text.
+func (l *loader) sortListeners(n *Node, all []Listener) (forClients, forNodes []Listener, err error) {
 	protocols, err := l.protocols()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	p := l.firstSet(listenersKey, protocolMapKey, controllerListenersKey)
-	var listeners []Listener
 	for _, listener := range all {
 		switch protocol := protocols[listener.Name]; {
-		case l.isControllerListener(listener.Name):
-			l.warnf("%s: %s is not opened: a lone node needs no controller listener", p.place, listener)
-		case protocol == plaintext:
-			listeners = append(listeners, listener)
+		case l.isControllerListener(listener.Name) && (protocol == "" || protocol == plaintext || n.Alone()):
+			forNodes = append(forNodes, listener)
 		case protocol == "":
-			return nil, p.errorf("%s has no security protocol (add %s:PLAINTEXT to %s)", listener.Name, listener.Name, protocolMapKey)
+			return nil, nil, p.errorf("%s has no security protocol (add %s:PLAINTEXT to %s)", listener.Name, listener.Name, protocolMapKey)
+		case protocol != plaintext:
+			return nil, nil, p.errorf("%s needs %s, and Klamm has neither TLS nor SASL (use a PLAINTEXT listener on a network that you trust)", listener, protocol)
+		case !n.IsBroker && p.key == listenersKey:
+			return nil, nil, p.errorf("%s is for clients, and this node is only a controller (remove it, or name it in %s)", listener, controllerListenersKey)
 		default:
-			return nil, p.errorf("%s needs %s, and Klamm has neither TLS nor SASL (use a PLAINTEXT listener on a network that you trust)", listener, protocol)
+			forClients = append(forClients, listener)
 		}
 	}
-	if len(listeners) == 0 {
-		return nil, p.errorf("no listener serves clients (add PLAINTEXT://127.0.0.1:9092)")
+	if len(forClients) == 0 && n.IsBroker {
+		return nil, nil, p.errorf("no listener serves clients (add PLAINTEXT://127.0.0.1:9092)")
 	}
-	return listeners, nil
+	// A broker has no such listener, but its map says how to speak to the controllers.
+	for _, name := range l.list(controllerListenersKey) {
+		if protocol := protocols[strings.ToUpper(name)]; !n.Alone() && protocol != "" && protocol != plaintext {
+			return nil, nil, l.set[controllerListenersKey].errorf("%s needs %s, and Klamm has neither TLS nor SASL", name, protocol)
+		}
+	}
+	return forClients, forNodes, nil
 }
 
 // protocols maps each listener name to its security protocol.

@@ -18,38 +18,52 @@ const (
 // Load reads and checks a node's settings. Each warning, and the error, is one
 // line that names the place at fault.
 func Load(src Source) (*Node, []string, error) {
-	var file []property
-	if src.File != "" {
-		var err error
-		if file, err = readProperties(src.File); err != nil {
-			return nil, nil, err
-		}
+	layers, err := src.read()
+	if err != nil {
+		return nil, nil, err
 	}
-	return load(file, src)
+	if i := slices.IndexFunc(layers[0], func(p property) bool { return p.key == "clientPort" }); i >= 0 {
+		return nil, nil, layers[0][i].errorf("this is a zookeeper.properties (start it with klamm controller)")
+	}
+	return newLoader().load(layers, src)
 }
 
-func load(file []property, src Source) (*Node, []string, error) {
+// read returns the file's properties, and then the overrides.
+func (src Source) read() (layers [][]property, err error) {
+	var file []property
+	if src.File != "" {
+		if file, err = readProperties(src.File); err != nil {
+			return nil, err
+		}
+	}
 	overrides := make([]property, len(src.Overrides))
 	for i, pair := range src.Overrides {
 		name, content, ok := strings.Cut(pair, "=")
 		if name = strings.TrimFunc(name, isBlank); !ok || name == "" {
-			return nil, nil, fmt.Errorf("%s: %s is not key=value", overridePlace, quote(pair))
+			return nil, fmt.Errorf("%s: %s is not key=value", overridePlace, quote(pair))
 		}
 		overrides[i] = property{name, strings.TrimFunc(content, isBlank), overridePlace}
 	}
+	return [][]property{file, overrides}, nil
+}
 
-	l := &loader{set: map[string]property{}}
-	for _, layer := range [][]property{file, overrides} {
+func newLoader() *loader { return &loader{set: map[string]property{}} }
+
+// load builds a node from layers of properties, of which later ones win.
+func (l *loader) load(layers [][]property, src Source) (*Node, []string, error) {
+	for _, layer := range layers {
 		if err := l.add(layer); err != nil {
 			return nil, nil, err
 		}
 	}
-	n := &Node{IsBroker: true, IsController: true, static: map[string]string{}}
+	n := &Node{static: map[string]string{}}
 	steps := []func(*Node) error{
 		l.validateKeys,
 		l.applyKeys,
+		l.applyQuorum,
 		func(n *Node) error { return l.applyListeners(n, src.AdvertisedHost) },
-		l.checkAlone,
+		l.applyInterBrokerListener,
+		l.checkTiming,
 		l.checkForeignKeys,
 	}
 	for _, step := range steps {
@@ -164,7 +178,9 @@ func (l *loader) validateKeys(n *Node) error {
 		}
 		p := l.set[name]
 		if k.setting.runtime {
-			l.warnf("%s: %s is ignored in a file, as in Kafka (set it on the running broker)", p.place, name)
+			if p.value != "" {
+				l.warnf("%s: %s is ignored in a file (set it on the running broker)", p.place, name)
+			}
 			continue
 		}
 		if startsWithQuote(p.value) {

@@ -17,7 +17,12 @@ func loadText(content string, overrides ...string) (*Node, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return load(file, Source{Overrides: overrides})
+	layers, err := Source{Overrides: overrides}.read()
+	if err != nil {
+		return nil, nil, err
+	}
+	layers[0] = file
+	return newLoader().load(layers, Source{})
 }
 
 func mustLoad(t *testing.T, content string, overrides ...string) (*Node, []string) {
@@ -43,7 +48,8 @@ func TestNoConfigMeansLoopbackAndLocalData(t *testing.T) {
 	}
 	n.static, n.minInSyncByTopic = nil, nil
 	expect(t, "defaults", *n, Node{
-		NodeID:          1,
+		NodeID:   1,
+		IsBroker: true, IsController: true, InterBrokerListener: "PLAINTEXT",
 		Listeners:       []Listener{{"PLAINTEXT", "127.0.0.1", 9092}},
 		LogDirs:         []string{"./klamm-data"},
 		MetadataDir:     "./klamm-data",
@@ -52,6 +58,10 @@ func TestNoConfigMeansLoopbackAndLocalData(t *testing.T) {
 		RetentionCheckInterval: 5 * time.Minute, ProducerExpiry: 24 * time.Hour,
 		CleanerEnable: true, CleanerBackoff: 15 * time.Second, CleanerBufferBytes: 128 << 20,
 		AutoCreateTopics: true, DeleteTopicEnable: true, NumPartitions: 1, DefaultReplicationFactor: 1,
+		BrokerHeartbeatInterval: 100 * time.Millisecond, BrokerSessionTimeout: 1500 * time.Millisecond, ElectionTimeout: 700 * time.Millisecond,
+		ControlledShutdown: true, AutoLeaderRebalance: true, LeaderImbalanceCheckInterval: 5 * time.Second,
+		AutoBalanceAbsence: 15 * time.Minute, AutoBalanceThrottleBytes: 50 << 20,
+		ReplicaLagTime: 30 * time.Second, ReplicaFetchWait: 500 * time.Millisecond, ReplicaFetchMaxBytes: 1 << 20, ReplicaFetchResponseMaxBytes: 10 << 20,
 		Groups: Groups{
 			MinSessionTimeout: 6 * time.Second, MaxSessionTimeout: 30 * time.Minute, InitialRebalanceDelay: 3 * time.Second,
 			OffsetsRetention: 7 * 24 * time.Hour, OffsetsRetentionCheckInterval: 10 * time.Minute, CommitTimeout: 5 * time.Second,
@@ -61,7 +71,7 @@ func TestNoConfigMeansLoopbackAndLocalData(t *testing.T) {
 	})
 }
 
-func TestKafkasSingleNodeFileStartsALoneNode(t *testing.T) {
+func TestKafkasSingleNodeFileStartsAClusterOfOne(t *testing.T) {
 	const path = "testdata/single-node.properties"
 	for _, overrides := range [][]string{nil, {"controller.quorum.bootstrap.servers=", "controller.quorum.voters=1@localhost:9093"}} {
 		n, warnings, err := Load(Source{File: path, Overrides: overrides})
@@ -70,10 +80,11 @@ func TestKafkasSingleNodeFileStartsALoneNode(t *testing.T) {
 		}
 		expect(t, "listeners", n.Listeners, []Listener{{"PLAINTEXT", "", 9092}})
 		expect(t, "advertised", n.Advertised, []Listener{{"PLAINTEXT", "localhost", 9092}})
+		expect(t, "controller's listeners", n.ControllerListeners, []Listener{{"CONTROLLER", "", 9093}})
+		expect(t, "voters", n.Voters, []Voter{{1, "localhost:9093"}})
 		expect(t, "id is set", n.NodeIDSet, true)
 		expect(t, "warnings", warnings, []string{
-			path + ":6: CONTROLLER://:9093 is not opened: a lone node needs no controller listener",
-			"these Kafka settings have no meaning here and are ignored: inter.broker.listener.name, num.network.threads, num.io.threads, " +
+			"these Kafka settings have no meaning here and are ignored: num.network.threads, num.io.threads, " +
 				"num.recovery.threads.per.data.dir, share.coordinator.state.topic.replication.factor, share.coordinator.state.topic.min.isr, " +
 				"transaction.state.log.replication.factor, transaction.state.log.min.isr",
 		})
@@ -181,7 +192,6 @@ func TestWarningsAreBounded(t *testing.T) {
 }
 
 func TestRefusedFiles(t *testing.T) {
-	const kraft = "listeners=PLAINTEXT://:9092,CONTROLLER://:9093\ncontroller.listener.names=CONTROLLER\n"
 	for file, want := range map[string]string{
 		"\n\nlog.retention.hours=7d":         `3: log.retention.hours: "7d" is not a number of hours (for 7 days write 168)`,
 		"log.segment.bytes=1 GB":             `1: log.segment.bytes: "1 GB" is not a number of bytes (for 1 GiB write 1073741824)`,

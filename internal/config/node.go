@@ -3,8 +3,6 @@
 package config
 
 import (
-	"net"
-	"strconv"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/kafka"
@@ -33,7 +31,7 @@ type Listener struct {
 }
 
 // Address gives HOST:PORT, as net.Listen takes it.
-func (l Listener) Address() string { return net.JoinHostPort(l.Host, strconv.Itoa(l.Port)) }
+func (l Listener) Address() string { return joinAddress(l.Host, l.Port) }
 
 // String gives the form used in a property file.
 func (l Listener) String() string { return l.Name + "://" + l.Address() }
@@ -60,9 +58,11 @@ type Node struct {
 	// Voters are the members with which the controllers' group begins. There are
 	// none where the settings give only addresses, and on a lone node.
 	Voters []Voter
-	// ControllerListener is where a controller accepts other nodes. A lone node,
-	// and a node that is only a broker, have none.
-	ControllerListener Listener
+	// ControllerListeners are where a controller accepts other nodes. A lone
+	// node, and a node that is only a broker, have none.
+	ControllerListeners []Listener
+	// ControllerAddress is where they reach it, for a controller that Voters lacks.
+	ControllerAddress string
 	// InterBrokerListener names the listener on which brokers reach each other.
 	InterBrokerListener string
 
@@ -130,6 +130,16 @@ type Node struct {
 
 // Alone reports whether the node is a whole cluster, with no port for others.
 func (n *Node) Alone() bool { return len(n.Controllers) == 0 }
+
+// MinInSyncReplicas returns what the node's own settings ask of all topics, and
+// of some by name.
+func (n *Node) MinInSyncReplicas() (all int, byTopic map[string]int) {
+	byTopic = make(map[string]int, len(n.minInSyncByTopic))
+	for name := range n.minInSyncByTopic {
+		byTopic[name] = n.Topic(name, nil, Dynamic{}).MinInSyncReplicas
+	}
+	return n.Topic("", nil, Dynamic{}).MinInSyncReplicas, byTopic
+}
 
 // Groups holds the settings of the group coordinator.
 type Groups struct {

@@ -26,6 +26,7 @@ const (
 	controllerListenersKey = "controller.listener.names"
 	votersKey              = "controller.quorum.voters"
 	quorumServersKey       = "controller.quorum.bootstrap.servers"
+	interBrokerKey         = "inter.broker.listener.name"
 	nodeIDKey              = "node.id"
 	brokerIDKey            = "broker.id"
 	queuedBytesKey         = "queued.max.request.bytes"
@@ -56,7 +57,7 @@ func identitySettings() []setting {
 			help:   "The node's id. Left out, it is the one stored in the data directory, or 1 in a new one.",
 			toNode: func(n *Node, v value) { n.NodeID = kafka.NodeID(v.number) },
 		},
-		own("broker.rack", text(), "", "The rack that Metadata reports for this node.",
+		own("broker.rack", text(), "", "The broker's rack. A partition's replicas are spread over racks.",
 			func(n *Node, v value) { n.Rack = v.text }),
 	}
 }
@@ -106,7 +107,7 @@ func storageSettings() []setting {
 			toNode: func(n *Node, v value) { n.LogDirs = v.list() },
 		},
 		own("metadata.log.dir", text().checkedBy(func(v value) error { return checkDir(v.text) }), "",
-			"Where the list of topics and their settings is kept. Left out, it is the first data directory.",
+			"Where a controller keeps the cluster's metadata. Left out, it is the first data directory.",
 			func(n *Node, v value) { n.MetadataDir = v.text }),
 		own("auto.create.topics.enable", boolean(), "true", "Create a topic when a client first asks for it.",
 			func(n *Node, v value) { n.AutoCreateTopics = v.on }),
@@ -155,15 +156,6 @@ func groupSettings() []setting {
 			func(n *Node, v value) { n.Groups.OffsetsTopicReplicationFactor = int16(v.number) }),
 		own("offsets.topic.segment.bytes", integer(byteCount, 1<<20), "104857600", "The segment.bytes of __consumer_offsets when it is created.",
 			func(n *Node, v value) { n.Groups.OffsetsTopicSegmentBytes = v.int() }),
-	}
-}
-
-func quorumSettings() []setting {
-	return []setting{
-		own(rolesKey, listOf("broker", "controller"), "", "If set, it must name both roles: the node runs alone.", nil),
-		own(controllerListenersKey, listOf(), "", "These listeners are not opened: a lone node needs no controller port.", nil),
-		own(votersKey, listOf(), "", "If set, it must name only this node, as ID@HOST:PORT.", nil),
-		own(quorumServersKey, listOf(), "", "If set, it must name only this node's controller listener, as HOST:PORT.", nil),
 	}
 }
 

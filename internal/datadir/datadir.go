@@ -21,6 +21,7 @@ const (
 	lockName         = ".lock"
 	formatVersion    = 1
 	maxIdentityBytes = 64 << 10
+	preamble         = "# Written by Klamm. Do not edit.\nversion=%d\n"
 )
 
 // Identity says whose a directory is.
@@ -38,12 +39,12 @@ func Inspect(fsys vfs.FS, dir string) (id Identity, found bool, err error) {
 	path := filepath.Join(dir, identityName)
 	text, err := vfs.ReadFile(fsys, path, maxIdentityBytes)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Identity{}, false, refuseKafka(fsys, dir)
+		return Identity{}, false, refuseApache(fsys, dir)
 	}
 	if err != nil {
 		return Identity{}, false, fmt.Errorf("cannot use data directory %s: %w", dir, err)
 	}
-	p, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes(text)
+	p, err := parse(text)
 	if err != nil {
 		return Identity{}, false, fmt.Errorf("%s is damaged: %w", path, err)
 	}
@@ -60,7 +61,11 @@ func Inspect(fsys vfs.FS, dir string) (id Identity, found bool, err error) {
 	return id, true, nil
 }
 
-func refuseKafka(fsys vfs.FS, dir string) error {
+func parse(text []byte) (*properties.Properties, error) {
+	return (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes(text)
+}
+
+func refuseApache(fsys vfs.FS, dir string) error {
 	entries, err := fsys.List(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("cannot use data directory %s: %w", dir, err)
@@ -69,6 +74,8 @@ func refuseKafka(fsys vfs.FS, dir string) error {
 		switch e.Name {
 		case "meta.properties", "recovery-point-offset-checkpoint", ".kafka_cleanshutdown":
 			return fmt.Errorf("data directory %s is Apache Kafka's (it has %s): set log.dirs to a directory of Klamm's own", dir, e.Name)
+		case "version-2":
+			return fmt.Errorf("data directory %s is Apache ZooKeeper's (it has %s): set dataDir to a directory of Klamm's own", dir, e.Name)
 		}
 	}
 	return nil
@@ -90,9 +97,7 @@ func Lock(fsys vfs.FS, dir string) (io.Closer, error) {
 }
 
 // Mark durably gives a locked, unused directory to a node.
-func Mark(fsys vfs.FS, dir, clusterID string, node kafka.NodeID) (Identity, error) {
-	id := Identity{ClusterID: clusterID, NodeID: node, DiskID: kafka.RandomID()}
-	text := fmt.Sprintf("# Written by Klamm. Do not edit.\nversion=%d\ncluster.id=%s\nnode.id=%d\ndisk.id=%s\n",
-		formatVersion, id.ClusterID, id.NodeID, id.DiskID)
-	return id, vfs.ReplaceFile(fsys, filepath.Join(dir, identityName), []byte(text))
+func Mark(fsys vfs.FS, dir string, id Identity) error {
+	text := fmt.Sprintf(preamble+"cluster.id=%s\nnode.id=%d\ndisk.id=%s\n", formatVersion, id.ClusterID, id.NodeID, id.DiskID)
+	return vfs.ReplaceFile(fsys, filepath.Join(dir, identityName), []byte(text))
 }

@@ -1,11 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -13,6 +15,8 @@ import (
 	"github.com/klamm-io/klamm/internal/datadir"
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/log"
+	"github.com/klamm-io/klamm/internal/quorum"
+	"github.com/klamm-io/klamm/internal/vfs"
 )
 
 const metadataName = "__cluster_metadata"
@@ -21,62 +25,88 @@ func metadataDir(cfg *config.Node) string { return filepath.Join(cfg.MetadataDir
 
 // claim is what the node's directories say of it.
 type claim struct {
-	clusterID string
-	diskIDs   []string // one for each of log.dirs
+	clusterID string // empty if all are new
+	paths     []string
+	// ids has each path's identity. A new one's has a disk id and no more.
+	ids []datadir.Identity
 }
 
-// claimDirs locks the node's directories and marks the new ones. It changes none
-// of them unless all are fit for this node, whose id it settles.
-func (n *Node) claimDirs() (claim, error) {
-	cfg, fsys := n.opts.Config, n.opts.FS
-	paths := slices.Concat(cfg.LogDirs, []string{cfg.MetadataDir})
-	for i, path := range paths {
-		var err error
-		if paths[i], err = filepath.Abs(path); err != nil {
-			return claim{}, fmt.Errorf("cannot use data directory %s: %w", path, err)
-		}
+// claimDirs locks the node's directories, unless one is unfit for this node, whose
+// id it settles.
+func (n *Node) claimDirs() (*claim, error) {
+	paths, err := usedDirs(n.opts.Config)
+	if err != nil {
+		return nil, err
 	}
-	cfg.LogDirs, cfg.MetadataDir = paths[:len(cfg.LogDirs)], paths[len(cfg.LogDirs)]
-	// The metadata's directory is marked first, so no crash leaves it the only new one.
-	paths = append([]string{cfg.MetadataDir}, cfg.LogDirs...)
-	if at := slices.Index(cfg.LogDirs, cfg.MetadataDir); at >= 0 {
-		paths = slices.Delete(paths, 1+at, 2+at)
-	}
-
 	if _, _, err := n.inspect(paths); err != nil {
-		return claim{}, err
+		return nil, err
 	}
 	for _, path := range paths {
-		lock, err := datadir.Lock(fsys, path)
+		lock, err := datadir.Lock(n.opts.FS, path)
 		if err != nil {
-			return claim{}, err
+			return nil, err
 		}
 		n.onClose(lock.Close)
 	}
 	// Another process may have come and gone before we had the locks.
-	ids, clusterID, err := n.inspect(paths)
-	if err != nil {
-		return claim{}, err
+	c := &claim{paths: paths}
+	if c.ids, c.clusterID, err = n.inspect(paths); err != nil {
+		return nil, err
 	}
-	if clusterID == "" {
-		clusterID = kafka.RandomID()
-	}
-	c := claim{clusterID: clusterID}
-	for i, path := range paths {
-		if ids[i].DiskID == "" {
-			if ids[i], err = datadir.Mark(fsys, path, clusterID, cfg.NodeID); err != nil {
-				return claim{}, fmt.Errorf("cannot use data directory %s: %w", path, err)
-			}
-		}
-		// A process that was killed may have left the mark unsynced.
-		if err := fsys.SyncDir(path); err != nil {
-			return claim{}, fmt.Errorf("cannot use data directory %s: %w", path, err)
-		}
-		if slices.Contains(cfg.LogDirs, path) {
-			c.diskIDs = append(c.diskIDs, ids[i].DiskID)
-		}
+	for i := range c.ids {
+		c.ids[i].DiskID = cmp.Or(c.ids[i].DiskID, kafka.RandomID())
 	}
 	return c, nil
+}
+
+// usedDirs makes the settings' paths absolute, and returns those that the node's
+// roles need. The metadata's comes first, so no crash leaves it the only new one.
+func usedDirs(cfg *config.Node) ([]string, error) {
+	paths := slices.Concat([]string{cfg.MetadataDir}, cfg.LogDirs)
+	for i, path := range paths {
+		var err error
+		if paths[i], err = filepath.Abs(path); err != nil {
+			return nil, fmt.Errorf("cannot use data directory %s: %w", path, err)
+		}
+	}
+	cfg.MetadataDir, cfg.LogDirs = paths[0], slices.Clone(paths[1:])
+	switch at := slices.Index(cfg.LogDirs, cfg.MetadataDir); {
+	case !cfg.IsBroker:
+		return paths[:1], nil
+	case !cfg.IsController:
+		return paths[1:], nil
+	case at >= 0:
+		return slices.Delete(paths, 1+at, 2+at), nil
+	}
+	return paths, nil
+}
+
+// markDirs gives the new directories to this node of a cluster.
+func (n *Node) markDirs(c *claim, clusterID string) error {
+	c.clusterID = clusterID
+	for i, path := range c.paths {
+		var err error
+		if id := &c.ids[i]; id.ClusterID == "" {
+			id.ClusterID, id.NodeID = clusterID, n.opts.Config.NodeID
+			err = datadir.Mark(n.opts.FS, path, *id)
+		} else {
+			// A process that was killed may have left the mark unsynced.
+			err = n.opts.FS.SyncDir(path)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot use data directory %s: %w", path, err)
+		}
+	}
+	return nil
+}
+
+// diskIDs returns the ids of some of the directories.
+func (c *claim) diskIDs(paths []string) []string {
+	ids := make([]string, len(paths))
+	for i, path := range paths {
+		ids[i] = c.ids[slices.Index(c.paths, path)].DiskID
+	}
+	return ids
 }
 
 // inspect reads the directories' identities, which must agree.
@@ -115,6 +145,10 @@ func (n *Node) inspect(paths []string) (ids []datadir.Identity, clusterID string
 // checkMetadata refuses to start on empty metadata beside directories that are in
 // use, as all their partitions would be set aside. The first path is the metadata's.
 func (n *Node) checkMetadata(paths []string, ids []datadir.Identity) error {
+	cfg := n.opts.Config
+	if !cfg.IsController {
+		return nil
+	}
 	hasMetadata := func(path string) bool {
 		_, err := n.opts.FS.List(filepath.Join(path, metadataName))
 		return !errors.Is(err, fs.ErrNotExist)
@@ -123,11 +157,42 @@ func (n *Node) checkMetadata(paths []string, ids []datadir.Identity) error {
 		return fmt.Errorf("the cluster's metadata is in %s, and not in %s: list that directory first in log.dirs, or set metadata.log.dir to it",
 			paths[at], paths[0])
 	}
+	if _, votes := cfg.OwnVoter(); !cfg.Alone() && (len(cfg.Voters) > 1 || !votes) {
+		return nil // the other controllers have a copy
+	}
 	if at := slices.IndexFunc(ids, func(id datadir.Identity) bool { return id.DiskID != "" }); at > 0 {
 		return fmt.Errorf("data directory %s is in use, but %s, which should hold the cluster's metadata, is missing or empty: "+
 			"bring it back, or start anew with empty directories", paths[at], paths[0])
 	}
+	return n.checkMetadataLog(paths, ids[0].DiskID != "")
+}
+
+// checkMetadataLog refuses to start a new metadata log beside partitions, or for
+// a cluster whose other brokers may have some.
+func (n *Node) checkMetadataLog(paths []string, marked bool) error {
+	fsys, dir := n.opts.FS, metadataDir(n.opts.Config)
+	if exists, err := quorum.Exists(fsys, dir); exists || err != nil {
+		return err
+	}
+	for _, path := range paths {
+		entries, _ := fsys.List(path) // one that cannot be listed fails to open
+		if i := slices.IndexFunc(entries, isPartition); i >= 0 {
+			return fmt.Errorf("data directory %s holds partitions, such as %s, but the metadata that explains them is missing from %s: "+
+				"bring it back, name the controllers if this node was part of a cluster, or start anew with empty directories",
+				path, entries[i].Name, dir)
+		}
+	}
+	// Only a lone node marks its directories before it has a log.
+	if marked && !n.opts.Config.Alone() {
+		return fmt.Errorf("this is its cluster's only controller, and the metadata is missing from %s: bring it back, or start anew with empty directories", dir)
+	}
 	return nil
+}
+
+// isPartition reports whether e is a directory called TOPIC-NUMBER.
+func isPartition(e vfs.Entry) bool {
+	topic := strings.TrimRight(e.Name, "0123456789")
+	return e.IsDir && topic != e.Name && strings.HasSuffix(topic, "-")
 }
 
 func (n *Node) openStores() ([]*log.Store, error) {

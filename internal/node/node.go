@@ -3,23 +3,19 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/klamm-io/klamm/internal/broker"
 	"github.com/klamm-io/klamm/internal/config"
-	"github.com/klamm-io/klamm/internal/controller"
-	"github.com/klamm-io/klamm/internal/group"
 	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/link"
 	"github.com/klamm-io/klamm/internal/log"
-	"github.com/klamm-io/klamm/internal/metadata"
-	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/vfs"
 	"github.com/klamm-io/klamm/internal/wire"
 )
@@ -28,19 +24,26 @@ import (
 type Options struct {
 	Config *config.Node
 	Logger *slog.Logger
-	// FS and Listen stand in for the real disk and network.
+	// FS, Listen and Dial stand in for the real disk and network.
 	FS     vfs.FS
 	Listen func(address string) (net.Listener, error)
+	Dial   wire.Dialer
 	Tuning log.Tuning
 }
 
 // Node is a running node.
 type Node struct {
-	opts      Options
-	listeners []net.Listener
+	opts                         Options
+	clientPorts, controllerPorts []*port
+
+	// joining is the part of the start that waits for other nodes.
+	joining     sync.WaitGroup
+	stopJoining context.CancelFunc
 	// cleanups undo the start, and run last to first.
 	cleanups []func() error
+	killed   bool
 
+	ready     chan struct{}
 	failed    chan struct{}
 	failure   error
 	failOnce  sync.Once
@@ -48,116 +51,111 @@ type Node struct {
 	closeErr  error
 }
 
-// Start returns a node that is serving. If it fails, nothing is left running.
+// Start returns a lone node that is serving, or a node of a cluster that has its
+// directories and goes on to look for the others. If it fails, nothing is left
+// running.
 func Start(ctx context.Context, opts Options) (*Node, error) {
 	opts.Config = new(*opts.Config)
 	if opts.FS == nil {
 		opts.FS = vfs.OS{}
 	}
 	if opts.Listen == nil {
-		opts.Listen = func(address string) (net.Listener, error) { return new(net.ListenConfig).Listen(ctx, "tcp", address) }
+		opts.Listen = func(address string) (net.Listener, error) {
+			return new(net.ListenConfig).Listen(context.WithoutCancel(ctx), "tcp", address)
+		}
 	}
-	n := &Node{opts: opts, failed: make(chan struct{})}
+	if opts.Dial == nil {
+		opts.Dial = func(ctx context.Context, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		}
+	}
+	n := &Node{
+		opts: opts, clientPorts: ports(opts.Config.Listeners), controllerPorts: ports(opts.Config.ControllerListeners),
+		stopJoining: func() {}, ready: make(chan struct{}), failed: make(chan struct{}),
+	}
 	if err := n.start(ctx); err != nil {
 		_ = n.Close() // the first error is the cause
 		return nil, err
 	}
-	opts.Logger.Info("ready", "address", strings.Join(n.Addrs(), ","),
-		"data", strings.Join(opts.Config.LogDirs, ","), "node.id", opts.Config.NodeID)
 	return n, nil
 }
 
 func (n *Node) start(ctx context.Context) error {
-	cfg, logger := n.opts.Config, n.opts.Logger
 	// A busy port is found before anything is written.
-	if err := n.listen(); err != nil {
+	if err := n.listen(slices.Concat(n.clientPorts, n.controllerPorts)); err != nil {
 		return err
 	}
 	dirs, err := n.claimDirs()
 	if err != nil {
 		return err
 	}
-	stores, err := n.openStores()
+	if n.opts.Config.Alone() {
+		return n.startAlone(ctx, dirs)
+	}
+	return n.startInCluster(ctx, dirs)
+}
+
+func (n *Node) startAlone(ctx context.Context, dirs *claim) error {
+	if err := n.markDirs(dirs, cmp.Or(dirs.clusterID, kafka.RandomID())); err != nil {
+		return err
+	}
+	control, err := n.startController(dirs)
 	if err != nil {
 		return err
 	}
-	control, err := controller.Open(controller.Options{
-		FS: n.opts.FS, Dir: metadataDir(cfg), NodeID: cfg.NodeID, ClusterID: dirs.clusterID, Config: cfg, Logger: logger,
-	})
-	if err != nil {
-		return err
-	}
-	n.onClose(control.Close)
+	return n.startBroker(ctx, dirs, link.Local(n.opts.Config, control))
+}
 
-	// A disk stays on record while partitions may be on it.
-	before, _ := control.Image().Broker(cfg.NodeID)
-	missing := slices.DeleteFunc(slices.Clone(before.DiskIDs), func(id string) bool { return slices.Contains(dirs.diskIDs, id) })
-	replicas := replica.NewManager(replica.Options{Config: cfg, Stores: stores, DiskMissing: len(missing) > 0, Logger: logger})
-	n.onClose(func() error { replicas.Close(); return nil })
-	if replicas.Apply(control.Image()); replicas.Offline() {
-		dirs.diskIDs = append(dirs.diskIDs, missing...)
-	}
-	self := metadata.Broker{ID: cfg.NodeID, Rack: cfg.Rack, DiskIDs: dirs.diskIDs, Endpoints: n.endpoints()}
-	if err := control.RegisterBroker(ctx, self); err != nil {
-		return fmt.Errorf("cannot register broker %d: %w", cfg.NodeID, err)
-	}
-
-	groups := group.New(group.Options{Config: cfg.Groups, Logger: logger, TopicID: func(name string) (kafka.TopicID, bool) {
-		if t := control.Image().Topic(name); t != nil {
-			return t.ID, true
+func (n *Node) startInCluster(ctx context.Context, dirs *claim) error {
+	release(n.clientPorts)
+	join := func(ctx context.Context) error { return n.joinAsBroker(ctx, dirs) }
+	if n.opts.Config.IsController {
+		control, err := n.startController(dirs)
+		if err != nil {
+			return err
 		}
-		return kafka.TopicID{}, false
-	}})
-	n.onClose(func() error { groups.Close(); return nil })
-	b := broker.New(broker.Options{Config: cfg, Controller: control, Replicas: replicas, Groups: groups, Logger: logger})
-	control.Subscribe(b.Apply)
-	// The controller calls into all the other parts, so it stops before them.
-	n.onClose(control.Close)
-
-	n.watch(control, stores)
-	n.serve(b.APIs())
+		if !n.opts.Config.IsBroker {
+			// Its port is all that the others need of it.
+			n.announce(dirs)
+			join = func(ctx context.Context) error { return n.markOnceNamed(ctx, dirs, control) }
+		}
+	}
+	ctx, n.stopJoining = context.WithCancel(context.WithoutCancel(ctx))
+	n.joining.Go(func() {
+		if err := join(ctx); err != nil && ctx.Err() == nil {
+			n.fail(err)
+		}
+	})
 	return nil
 }
 
-func (n *Node) serve(apis []wire.API) {
-	cfg := n.opts.Config
-	server := wire.NewServer(apis, wire.Options{
-		MaxRequestBytes:    cfg.MaxRequestBytes,
-		QueuedRequestBytes: cfg.QueuedRequestBytes,
-		MaxConnections:     cfg.MaxConnections,
-		IdleTimeout:        cfg.IdleTimeout,
-		SendBufferBytes:    cfg.SocketSendBufferBytes,
-		ReceiveBufferBytes: cfg.SocketReceiveBufferBytes,
-		Logger:             n.opts.Logger,
-	})
-	n.onClose(func() error { server.Close(); return nil })
-	for i, ln := range n.listeners {
-		server.Serve(cfg.Listeners[i].Name, ln)
+func (n *Node) announce(dirs *claim) {
+	cfg, data := n.opts.Config, dirs.paths
+	if cfg.IsBroker {
+		data = cfg.LogDirs
 	}
+	n.opts.Logger.Info("ready", "address", strings.Join(n.Addrs(), ","), "data", strings.Join(data, ","), "node.id", cfg.NodeID)
+	close(n.ready)
 }
 
-// watch fails the node when its metadata, or its last data directory, fails.
-func (n *Node) watch(control *controller.Controller, stores []*log.Store) {
+// Ready is closed once the node serves. It never is if the node fails first.
+func (n *Node) Ready() <-chan struct{} { return n.ready }
+
+// watch fails the node once all the channels are closed, until it stops.
+func (n *Node) watch(cause func() error, failed ...<-chan struct{}) {
 	stop := make(chan struct{})
-	var watchers sync.WaitGroup
-	watchers.Go(func() {
-		select {
-		case <-control.Failed():
-			n.fail(control.Err())
-		case <-stop:
-		}
-	})
-	watchers.Go(func() {
-		for _, s := range stores {
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for _, c := range failed {
 			select {
-			case <-s.Failed():
+			case <-c:
 			case <-stop:
 				return
 			}
 		}
-		n.fail(stores[0].Err())
+		n.fail(cause())
 	})
-	n.onClose(func() error { close(stop); watchers.Wait(); return nil })
+	n.onClose(func() error { close(stop); watcher.Wait(); return nil })
 }
 
 func (n *Node) fail(err error) {
@@ -167,16 +165,24 @@ func (n *Node) fail(err error) {
 	})
 }
 
-// Failed is closed when the node can no longer store anything. It should then be
-// closed, which returns the cause.
+// Failed is closed when the node can no longer store anything, or has no place in
+// its cluster. It should then be closed, which returns the cause.
 func (n *Node) Failed() <-chan struct{} { return n.failed }
 
 func (n *Node) onClose(cleanup func() error) { n.cleanups = append(n.cleanups, cleanup) }
 
-// Close answers the requests under way, makes all data durable, and releases the
-// ports and directories.
-func (n *Node) Close() error {
+// Close hands the node's leaderships to others, answers the requests under way,
+// makes all data durable, and releases the ports and directories.
+func (n *Node) Close() error { return n.stop(false) }
+
+// Kill is Close with no word to clients or other nodes, who see what a crash shows.
+func (n *Node) Kill() error { return n.stop(true) }
+
+func (n *Node) stop(kill bool) error {
 	n.closeOnce.Do(func() {
+		n.stopJoining()
+		n.joining.Wait()
+		n.killed = kill
 		for _, cleanup := range slices.Backward(n.cleanups) {
 			n.closeErr = errors.Join(n.closeErr, cleanup())
 		}

@@ -141,7 +141,12 @@ func (s *Server) start(c *conn) {
 
 // Close stops reading requests, gives the replies that are due a moment to
 // leave, and closes every connection.
-func (s *Server) Close() {
+func (s *Server) Close() { s.close(closeGrace) }
+
+// Abort is Close with no moment for the replies.
+func (s *Server) Abort() { s.close(0) }
+
+func (s *Server) close(grace time.Duration) {
 	s.stop()
 	s.mu.Lock()
 	for _, ln := range s.listeners {
@@ -152,7 +157,7 @@ func (s *Server) Close() {
 	}
 	s.mu.Unlock()
 
-	force := time.AfterFunc(closeGrace, func() {
+	force := time.AfterFunc(grace, func() {
 		s.abort()
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -1,0 +1,172 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/klamm-io/klamm/internal/broker"
+	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/datadir"
+	"github.com/klamm-io/klamm/internal/group"
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/link"
+	"github.com/klamm-io/klamm/internal/log"
+	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// joinAsBroker finds the cluster, and touches no data unless it is the right one.
+func (n *Node) joinAsBroker(ctx context.Context, dirs *claim) error {
+	cfg := n.opts.Config
+	opts := link.Options{Config: cfg, ClusterID: dirs.clusterID, Remember: n.remember, Dial: n.opts.Dial, Fail: n.fail, Logger: n.opts.Logger}
+	for _, dir := range cfg.LogDirs {
+		reached, err := datadir.Reached(n.opts.FS, dir)
+		if err != nil {
+			return err
+		}
+		opts.Reached = max(opts.Reached, controller.Index(reached))
+	}
+	control := link.Connect(opts)
+	n.onClose(control.Close)
+	if err := control.Discover(ctx); err != nil {
+		return err
+	}
+	return n.startBroker(ctx, dirs, control)
+}
+
+func (n *Node) remember(index controller.Index) {
+	for _, dir := range n.opts.Config.LogDirs {
+		if err := datadir.Remember(n.opts.FS, dir, uint64(index)); err != nil {
+			n.opts.Logger.Warn("cannot note how far the metadata has come", "directory", dir, "error", err)
+		}
+	}
+}
+
+// startBroker registers the broker, and returns once it serves.
+func (n *Node) startBroker(ctx context.Context, dirs *claim, control *link.Link) error {
+	cfg, logger := n.opts.Config, n.opts.Logger
+	stores, err := n.openStores()
+	if err != nil {
+		return err
+	}
+	self := n.describe(dirs, control.Host())
+	missing := missingDisks(control.Image(), self, stores)
+	self.DiskIDs = append(self.DiskIDs, missing...)
+	replicas := replica.NewManager(replica.Options{
+		Config: cfg, Stores: stores, DiskMissing: len(missing) > 0, Logger: logger,
+		Dial: n.opts.Dial, InterBrokerListener: cfg.InterBrokerListener, ChangeISR: control.ChangeISR,
+	})
+	n.onClose(func() error { replicas.Close(); return nil })
+
+	if err := n.listen(n.clientPorts); err != nil {
+		return err
+	}
+	if err := control.Register(ctx, controller.Registration{Broker: self, ClusterID: dirs.clusterID, Intact: replicas.Intact()}); err != nil {
+		return fmt.Errorf("cannot register broker %d: %w", cfg.NodeID, err)
+	}
+	// A node that is refused leaves new directories free for another id.
+	if !cfg.Alone() {
+		if err := n.markDirs(dirs, control.Image().ClusterID()); err != nil {
+			return err
+		}
+	}
+
+	groups := group.New(group.Options{Config: cfg.Groups, Logger: logger, TopicID: func(name string) (kafka.TopicID, bool) {
+		if t := control.Image().Topic(name); t != nil {
+			return t.ID, true
+		}
+		return kafka.TopicID{}, false
+	}})
+	n.onClose(func() error { groups.Close(); return nil })
+	b := broker.New(broker.Options{Config: cfg, Controller: control, Replicas: replicas, Groups: groups, Logger: logger})
+	control.Subscribe(b.Apply)
+	// The link calls into all the other parts, so it stops before them.
+	n.onClose(control.Close)
+	if err := n.serveClients(ctx, b, control, replicas); err != nil {
+		return err
+	}
+	n.announce(dirs)
+	return nil
+}
+
+func (n *Node) serveClients(ctx context.Context, b *broker.Broker, control *link.Link, replicas *replica.Manager) error {
+	cfg, stores := n.opts.Config, replicas.Stores()
+	failed := make([]<-chan struct{}, len(stores))
+	for i, s := range stores {
+		failed[i] = s.Failed()
+	}
+	n.watch(stores[0].Err, failed...)
+
+	// A lone node's first client must find its partitions led. In a cluster, work
+	// must not come to a broker before it answers.
+	if cfg.Alone() {
+		if err := control.Ready(ctx, replicas.LogEnds); err != nil {
+			return err
+		}
+	}
+	stopServing := n.serve(n.clientPorts, b.APIs(), wire.Options{
+		MaxRequestBytes:    cfg.MaxRequestBytes,
+		QueuedRequestBytes: cfg.QueuedRequestBytes,
+		MaxConnections:     cfg.MaxConnections,
+		IdleTimeout:        cfg.IdleTimeout,
+		SendBufferBytes:    cfg.SocketSendBufferBytes,
+		ReceiveBufferBytes: cfg.SocketReceiveBufferBytes,
+		Logger:             n.opts.Logger,
+	})
+	n.onClose(func() error {
+		if n.killed {
+			return stopServing()
+		}
+		if cfg.ControlledShutdown {
+			control.HandOver()
+		}
+		defer control.Leave()
+		return stopServing()
+	})
+	if cfg.Alone() {
+		return nil
+	}
+	return control.Ready(ctx, replicas.LogEnds)
+}
+
+// describe returns the broker as it registers.
+func (n *Node) describe(dirs *claim, host string) metadata.Broker {
+	cfg := n.opts.Config
+	b := metadata.Broker{
+		ID: cfg.NodeID, Rack: cfg.Rack, DiskIDs: dirs.diskIDs(cfg.LogDirs), Endpoints: n.endpoints(), Host: host, Incarnation: kafka.RandomID(),
+		Settings: metadata.Settings{
+			UncleanElection:      cfg.UncleanElection,
+			AutoLeaderRebalance:  cfg.AutoLeaderRebalance,
+			OffsetsTopicReplicas: int(cfg.Groups.OffsetsTopicReplicationFactor),
+		},
+	}
+	b.Settings.MinISR, b.Settings.MinISRByTopic = cfg.MinInSyncReplicas()
+	return b
+}
+
+// missingDisks returns the broker's earlier disks that are away, for as long as
+// one may hold a partition's only copy. A broker with none of its disks is a new
+// machine under an old id, and waits for nothing.
+func missingDisks(image *metadata.Image, self metadata.Broker, stores []*log.Store) []string {
+	before, _ := image.Broker(self.ID)
+	missing := slices.DeleteFunc(slices.Clone(before.DiskIDs), func(id string) bool { return slices.Contains(self.DiskIDs, id) })
+	if len(missing) == 0 || len(missing) == len(before.DiskIDs) && len(image.Brokers()) > 1 {
+		return nil
+	}
+	held := map[kafka.PartitionID]bool{}
+	for _, s := range stores {
+		for _, l := range s.Logs() {
+			held[l.ID()] = true
+		}
+	}
+	for t := range image.Topics() {
+		for i, p := range t.Partitions {
+			if slices.Equal(p.Replicas, []kafka.NodeID{self.ID}) && !held[kafka.PartitionID{Topic: t.ID, Index: int32(i)}] {
+				return missing
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package node
+
+import (
+	"context"
+	"slices"
+
+	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/link"
+	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/quorum"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// The controller's listeners have limits of their own, as those for clients must
+// not starve the cluster. Each API has a lower limit on its requests.
+const (
+	controllerRequestBytes = 1 << 30
+	controllerConnections  = 16 << 10
+)
+
+func (n *Node) startController(dirs *claim) (*controller.Controller, error) {
+	cfg := n.opts.Config
+	control, err := controller.Open(controller.Options{
+		FS: n.opts.FS, Dir: metadataDir(cfg), NodeID: cfg.NodeID, ClusterID: dirs.clusterID, Group: n.group(), Config: cfg, Logger: n.opts.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !cfg.Alone() {
+		// The port outlives the controller, which hands over through it.
+		n.onClose(n.serve(n.controllerPorts, slices.Concat(control.APIs(), link.APIs(cfg.NodeID, control)), wire.Options{
+			MaxRequestBytes: controllerRequestBytes, MaxConnections: controllerConnections, Logger: n.opts.Logger,
+		}))
+	}
+	n.onClose(func() error {
+		if n.killed {
+			return control.Kill()
+		}
+		return control.Close()
+	})
+	n.watch(control.Err, control.Failed())
+	return control, nil
+}
+
+func (n *Node) group() quorum.Group {
+	cfg := n.opts.Config
+	if cfg.Alone() {
+		return quorum.Group{}
+	}
+	g := quorum.Group{Address: cfg.ControllerAddress, Dial: n.opts.Dial, ElectionTimeout: cfg.ElectionTimeout}
+	for i, address := range cfg.Controllers {
+		voter := quorum.Voter{ID: kafka.NoNode, Address: address}
+		if len(cfg.Voters) > 0 {
+			voter.ID = cfg.Voters[i].ID
+		}
+		g.Voters = append(g.Voters, voter)
+	}
+	return g
+}
+
+// markOnceNamed marks the directory of a node that is only a controller, when it
+// knows its cluster.
+func (n *Node) markOnceNamed(ctx context.Context, dirs *claim, control *controller.Controller) error {
+	named := make(chan string, 1)
+	control.Subscribe(func(prev, next *metadata.Image) {
+		if next.ClusterID() != "" && (prev == nil || prev.ClusterID() == "") {
+			named <- next.ClusterID()
+		}
+	})
+	select {
+	case id := <-named:
+		return n.markDirs(dirs, id)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
