@@ -2,7 +2,9 @@ package controller
 
 import (
 	"context"
+	"net"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -193,4 +195,13 @@ func currentBroker(image *metadata.Image, m metadata.Member) (metadata.Broker, e
 		return b, kafka.Errorf(kerr.StaleBrokerEpoch, "broker %d has epoch %d, not %d: another process has registered with its id", m.ID, b.Epoch, m.Epoch)
 	}
 	return b, nil
+}
+
+// whereabouts gives a broker's address for a message, if it has one.
+func whereabouts(b metadata.Broker) string {
+	if len(b.Endpoints) == 0 {
+		return ""
+	}
+	at, _ := b.Endpoint(b.Endpoints[0].Listener)
+	return " at " + net.JoinHostPort(at.Host, strconv.Itoa(int(at.Port)))
 }

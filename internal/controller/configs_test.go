@@ -30,7 +30,7 @@ func edit(r Resource, edits ...string) ConfigChange {
 	for _, text := range edits {
 		op, setting, _ := strings.Cut(text, " ")
 		key, value, hasValue := strings.Cut(setting, "=")
-		e := Edit{Setting: Setting{Key: key}, Op: kmsg.IncrementalAlterConfigOp(slices.Index([]string{"set", "delete", "append", "subtract"}, op))}
+		e := Edit{Setting: Setting{Key: key}, Inherited: "delete", Op: kmsg.IncrementalAlterConfigOp(slices.Index([]string{"set", "delete", "append", "subtract"}, op))}
 		if hasValue {
 			e.Value = &value
 		}
@@ -63,15 +63,6 @@ func TestChangingATopicsSettings(t *testing.T) {
 		if got := fmt.Sprint(d.image.Topic("t").Configs); got != step.want {
 			t.Errorf("the settings are %s, want %s", got, step.want)
 		}
-	}
-}
-
-func TestAppendingNeverTurnsOnAPolicyThatWasNotInForce(t *testing.T) {
-	d := newDraft(t, 1, "log.cleanup.policy=compact")
-	d.mustCreate(t, plain("t", 1))
-	check(t, d.alterConfigs([]ConfigChange{edit(topicNamed("t"), "append cleanup.policy=compact")})[0])
-	if got := d.image.Topic("t").Configs[cleanupPolicy]; got != "compact" {
-		t.Errorf("the policy is %q", got)
 	}
 }
 

@@ -49,7 +49,9 @@ func start(t *testing.T, fsys vfs.FS) *Controller {
 	c, err := Open(testOptions(t, fsys))
 	check(t, err)
 	t.Cleanup(func() { check(t, c.Close()) })
-	check(t, c.RegisterBroker(t.Context(), metadata.Broker{ID: 0}))
+	epoch, err := c.Register(t.Context(), Registration{Broker: metadata.Broker{ID: 0, Incarnation: kafka.RandomID()}})
+	check(t, err)
+	check(t, c.Activate(t.Context(), 0, epoch))
 	return c
 }
 
@@ -132,7 +134,7 @@ func TestEachStartBeginsNewEpochsAndNewProducerIDs(t *testing.T) {
 		}
 		broker, _ := c.Image().Broker(0)
 		for _, p := range c.Image().Topic("t").Partitions {
-			if int(broker.Epoch) != life+1 || int(p.LeaderEpoch) != life || int(p.PartitionEpoch) != life {
+			if int(broker.Epoch) != life+1 || p.Leader != 0 || int(p.LeaderEpoch) != 2*life || int(p.PartitionEpoch) != 2*life {
 				t.Errorf("life %d: broker epoch %d, partition %+v", life, broker.Epoch, p)
 			}
 		}
@@ -269,7 +271,7 @@ func TestALogOfAnotherClusterIsRefusedUntouched(t *testing.T) {
 func TestALogWithARecordOfALaterReleaseIsRefused(t *testing.T) {
 	mem := vfs.NewMem()
 	opts := testOptions(t, mem)
-	log, err := quorum.Open(quorum.Options{FS: mem, Dir: opts.Dir, Logger: opts.Logger}, indifferent{})
+	log, err := quorum.Open(quorum.Options{FS: mem, Dir: opts.Dir, ClusterID: opts.ClusterID, Logger: opts.Logger}, indifferent{})
 	check(t, err)
 	status, _ := log.Status()
 	check(t, errors.Join(log.Commit(status.Term, []byte{99, 0, 0}), log.Close()))

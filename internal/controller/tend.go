@@ -1,10 +1,9 @@
 package controller
 
 import (
+	"log/slog"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -35,6 +34,7 @@ type duties struct {
 
 // activated notes that this voter has become the active controller.
 func (s *sessions) activated() {
+	s.duties.seen = nil
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.newlyActive, s.endsChanged = true, true
@@ -49,9 +49,9 @@ func (s *sessions) tend(d *draft, now time.Time) time.Time {
 	}
 	d.setStanding(v.changed...)
 
-	if s.duties.follow(d.image) || v.endsChanged {
+	if s.follow(d.image) || v.endsChanged {
 		s.logRevivals(d.reviveLeaderless(byName(s.duties.leaderless), s.logEnds()))
-		s.duties.follow(d.image)
+		s.follow(d.image)
 	}
 	if len(v.steady) > 0 && len(s.duties.misled) > 0 && now.Sub(s.duties.rebalancedAt) >= rebalanceEvery {
 		s.duties.rebalancedAt = now
@@ -156,13 +156,15 @@ func (s *sessions) isSteady(b metadata.Broker, ses *session, now time.Time) bool
 }
 
 // follow brings the lists of topics up to date, and reports whether the image is new.
-func (u *duties) follow(image *metadata.Image) bool {
+func (s *sessions) follow(image *metadata.Image) bool {
+	u := &s.duties
 	if image == u.seen {
 		return false
 	}
 	if u.seen == nil {
 		u.leaderless, u.misled = map[kafka.TopicID]*metadata.Topic{}, map[kafka.TopicID]*metadata.Topic{}
 	}
+	var news tally
 	for was, t := range image.ChangedSince(u.seen) {
 		if was != nil {
 			delete(u.leaderless, was.ID)
@@ -170,6 +172,9 @@ func (u *duties) follow(image *metadata.Image) bool {
 		}
 		if t == nil {
 			continue
+		}
+		if was != nil {
+			news.add(was, t)
 		}
 		if slices.ContainsFunc(t.Partitions, func(p metadata.Partition) bool { return p.Leader == kafka.NoNode }) {
 			u.leaderless[t.ID] = t
@@ -179,18 +184,41 @@ func (u *duties) follow(image *metadata.Image) bool {
 		}
 	}
 	u.seen = image
+	news.log(s.logger)
 	return true
+}
+
+// tally counts the changes to partitions that an operator would want to know of.
+type tally struct{ orphaned, fromELR, reassigned int }
+
+func (n *tally) add(before, after *metadata.Topic) {
+	for i, was := range before.Partitions {
+		is := &after.Partitions[i]
+		if was.Reassigning() && !is.Reassigning() {
+			n.reassigned++
+		}
+		switch {
+		case is.Leader == was.Leader || len(is.Replicas) == 1: // a sole replica just comes and goes with its broker
+		case is.Leader == kafka.NoNode:
+			n.orphaned++
+		case slices.Contains(was.ELR, is.Leader):
+			n.fromELR++
+		}
+	}
+}
+
+func (n tally) log(logger *slog.Logger) {
+	if n.orphaned > 0 {
+		logger.Warn("no in-sync replica is left to lead", "partitions", n.orphaned)
+	}
+	if n.fromELR > 0 {
+		logger.Info("electing eligible leader replicas", "partitions", n.fromELR)
+	}
+	if n.reassigned > 0 {
+		logger.Info("ending reassignments", "partitions", n.reassigned)
+	}
 }
 
 func byName(topics map[kafka.TopicID]*metadata.Topic) []*metadata.Topic {
 	return slices.SortedFunc(maps.Values(topics), func(a, b *metadata.Topic) int { return strings.Compare(a.Name, b.Name) })
-}
-
-// whereabouts gives a broker's address for a message, if it has one.
-func whereabouts(b metadata.Broker) string {
-	if len(b.Endpoints) == 0 {
-		return ""
-	}
-	at, _ := b.Endpoint(b.Endpoints[0].Listener)
-	return " at " + net.JoinHostPort(at.Host, strconv.Itoa(int(at.Port)))
 }

@@ -18,11 +18,11 @@ import (
 )
 
 // newDraft starts from a cluster of the brokers 0 to n-1.
-func newDraft(t *testing.T, brokers int, overrides ...string) *draft {
+func newDraft(t *testing.T, brokers int) *draft {
 	t.Helper()
-	d := &draft{image: new(metadata.Image), cfg: testConfig(t, overrides...), rng: rand.New(rand.NewPCG(1, 2))}
+	d := &draft{image: new(metadata.Image), rng: rand.New(rand.NewPCG(1, 2))}
 	for id := range brokers {
-		d.registerBroker(metadata.Broker{ID: kafka.NodeID(id)})
+		d.setStanding(metadata.Broker{ID: kafka.NodeID(id), Epoch: metadata.BrokerEpoch(id + 1)})
 	}
 	return d
 }
@@ -116,10 +116,10 @@ func TestTopicsOfOneRequestSeeEachOther(t *testing.T) {
 	}
 }
 
-func TestDefaultsAndPlacement(t *testing.T) {
-	d := newDraft(t, 3, "num.partitions=6", "default.replication.factor=2")
+func TestNewPartitionsAreLedByTheirFirstReplica(t *testing.T) {
+	d := newDraft(t, 3)
 	leads := map[kafka.NodeID]int{}
-	for _, p := range d.mustCreate(t, assigned("t")).Partitions {
+	for _, p := range d.mustCreate(t, NewTopic{Name: "t", Partitions: 6, ReplicationFactor: 2}).Partitions {
 		if len(p.Replicas) != 2 || p.Replicas[0] == p.Replicas[1] || p.Leader != p.Replicas[0] || !slices.Equal(p.ISR, p.Replicas) || p.LeaderEpoch != 0 {
 			t.Errorf("a new partition is %+v", p)
 		}
@@ -133,13 +133,18 @@ func TestDefaultsAndPlacement(t *testing.T) {
 	})
 }
 
-func TestARestartBumpsOnlyThePartitionsThatTheBrokerLeads(t *testing.T) {
-	d := newDraft(t, 2)
-	d.mustCreate(t, assigned("t", ids{0, 1}, ids{1, 0}))
-	d.registerBroker(metadata.Broker{ID: 1})
-	if p := d.image.Topic("t").Partitions; p[0].LeaderEpoch != 0 || p[1].LeaderEpoch != 1 {
-		t.Errorf("partitions are %+v", p)
+func TestARequestThatIsSentAgainFindsItsOwnTopic(t *testing.T) {
+	d := newDraft(t, 1)
+	topic := plain("t", 1)
+	topic.ID = kafka.TopicID{1}
+	if first, again := d.mustCreate(t, topic), d.mustCreate(t, topic); first.ID != topic.ID || again.ID != topic.ID {
+		t.Errorf("got the ids %s and %s", first.ID, again.ID)
 	}
+	if topic.Name = "u"; d.mustCreate(t, topic).ID == topic.ID {
+		t.Error("two topics have one id")
+	}
+	topic.Name, topic.ID = "t", kafka.TopicID{2}
+	d.refuses(t, kerr.TopicAlreadyExists, `"t"`, func() error { return d.createTopics([]NewTopic{topic})[0].Err })
 }
 
 func TestTheClusterHasAPartitionLimit(t *testing.T) {
@@ -158,7 +163,8 @@ func TestAddingPartitions(t *testing.T) {
 	d := newDraft(t, 2)
 	old := d.mustCreate(t, assigned("t", ids{0}))
 	d.mustCreate(t, offsetsTopic())
-	d.registerBroker(metadata.Broker{ID: 0})
+	d.register(Registration{})
+	d.setStanding(metadata.Broker{ID: 0, Epoch: 3})
 	for _, c := range []struct {
 		growth  Growth
 		code    *kerr.Error
@@ -177,7 +183,7 @@ func TestAddingPartitions(t *testing.T) {
 	check(t, d.createPartitions([]Growth{{Name: "t", Count: 2, Assignment: []ids{{1}}}})[0].Err)
 	check(t, d.createPartitions([]Growth{{Name: "t", Count: 4}})[0].Err)
 	grown := d.image.Topic("t")
-	if p := grown.Partitions; grown.ID != old.ID || len(p) != 4 || p[0].LeaderEpoch != 1 || p[1].Leader != 1 || p[3].LeaderEpoch != 0 {
+	if p := grown.Partitions; grown.ID != old.ID || len(p) != 4 || p[0].LeaderEpoch != 2 || p[1].Leader != 1 || p[3].LeaderEpoch != 0 {
 		t.Errorf("the topic is %+v", grown)
 	}
 }
@@ -211,7 +217,4 @@ func TestDeletingTopics(t *testing.T) {
 	if again := d.mustCreate(t, plain("a", 1)); again.ID == a.ID || !d.image.WasDeleted(a.ID) {
 		t.Errorf("the topic came back with the id %s of its namesake", again.ID)
 	}
-
-	d.cfg = testConfig(t, "delete.topic.enable=false")
-	d.refuses(t, kerr.TopicDeletionDisabled, "delete.topic.enable", func() error { return d.deleteTopics([]TopicRef{{Name: &a.Name}})[0].Err })
 }

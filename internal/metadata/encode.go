@@ -9,7 +9,7 @@ import (
 )
 
 // recordType is stored, so a number keeps its meaning for good.
-// docs/metadata.md gives the layouts.
+// docs/metadata-records.md gives the layouts.
 type recordType uint64
 
 const (

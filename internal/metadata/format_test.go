@@ -13,12 +13,15 @@ import (
 )
 
 // stored has one record of each type, beside bytes worked out from
-// docs/metadata.md. Logs hold these bytes, so they must never change.
+// docs/metadata-records.md. Logs hold these bytes, so they must never change.
 func stored() (records []Record, data [][]byte) {
 	const idHex = "000102030405060708090a0b0c0d0e0f"
 	id := kafka.TopicID{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
-	const partitionHex = "020204 0104 04 06 08"
-	partition := Partition{Replicas: []kafka.NodeID{1, 2}, ISR: []kafka.NodeID{2}, Leader: 2, LeaderEpoch: 3, PartitionEpoch: 4}
+	const partitionHex = "020204 0104 04 06 08 0102 0102 0104"
+	partition := Partition{
+		Replicas: []kafka.NodeID{1, 2}, ISR: []kafka.NodeID{2}, Leader: 2, LeaderEpoch: 3, PartitionEpoch: 4,
+		ELR: []kafka.NodeID{1}, Adding: []kafka.NodeID{1}, Removing: []kafka.NodeID{2},
+	}
 	const configsHex = "02 0161 0131 0162 00"
 	configs := map[string]string{"b": "", "a": "1"}
 
@@ -28,16 +31,31 @@ func stored() (records []Record, data [][]byte) {
 	}{
 		{ClusterNamed{ID: "c"}, "01 00 02 0163"},
 		{
-			BrokerRegistered{Broker{ID: 1, Epoch: 2, Rack: "r", DiskIDs: []string{"d"}, Endpoints: []Endpoint{{Listener: "L", Host: "h", Port: 9092}}}},
-			"02 00 0f 02 04 0172 010164 01 014c 0168 888e01",
+			BrokerRegistered{Broker{
+				ID: 1, Epoch: 2, Rack: "r", DiskIDs: []string{"d"}, Endpoints: []Endpoint{{Listener: "L", Host: "h", Port: 9092}},
+				Host: "m", Incarnation: "i", Fenced: true,
+				Settings: Settings{MinISR: 2, MinISRByTopic: map[string]int{"t": 3}, AutoLeaderRebalance: true, OffsetsTopicReplicas: 4},
+			}},
+			"02 00 1d 02 04 0172 010164 01 014c 0168 888e01 016d 0169 01 00 04 01 0174 06 00 01 08",
 		},
-		{TopicCreated{Topic{Name: "t", ID: id, Partitions: []Partition{partition}, Configs: configs}}, "03 00 23" + idHex + "0174" + configsHex + "01" + partitionHex},
-		{PartitionsSet{Topic: id, Changes: []PartitionChange{{Index: 1, Partition: partition}}}, "04 00 1a" + idHex + "01 02" + partitionHex},
+		{TopicCreated{Topic{Name: "t", ID: id, Partitions: []Partition{partition}, Configs: configs}}, "03 00 29" + idHex + "0174" + configsHex + "01" + partitionHex},
+		{PartitionsSet{Topic: id, Changes: []PartitionChange{{Index: 1, Partition: partition}}}, "04 00 20" + idHex + "01 02" + partitionHex},
 		{TopicConfigsSet{Topic: id, Configs: configs}, "06 00 18" + idHex + configsHex},
 		{TopicDeleted{Topic: id}, "05 00 10" + idHex},
 		{BrokerConfigsSet{Broker: kafka.NoNode, Configs: configs}, "07 00 09 01" + configsHex},
 		{ProducerIDsAllocated{Next: 1000}, "08 00 02 d00f"},
 		{deletionsRemembered{topics: []kafka.TopicID{id}}, "09 00 11 01" + idHex},
+		{BrokerUnregistered{ID: 1}, "0a 00 01 02"},
+		{brokerEpochsUsed{last: 5}, "0b 00 01 0a"},
+		{
+			BalancingSet{Balancing{
+				Known: []kafka.NodeID{1}, Absent: []kafka.NodeID{2}, Due: true,
+				Moves:     []BalancingMove{{Partition: kafka.PartitionID{Topic: id, Index: 3}, To: []kafka.NodeID{1}}},
+				Throttles: []BalancingThrottle{{Topic: id, Key: "k", Entries: []string{"e"}}},
+				Rates:     []BalancingRate{{Broker: 1, Key: "k", Value: "v"}},
+			}},
+			"0c 00 35 0102 0104 01 01" + idHex + "06 0102 01" + idHex + "016b 010165 01 02 016b 0176",
+		},
 	} {
 		raw, err := hex.DecodeString(strings.ReplaceAll(c.hex, " ", ""))
 		if err != nil {
