@@ -3,6 +3,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	cryptorand "crypto/rand"
 	"errors"
@@ -34,6 +35,9 @@ type Options struct {
 	Group  quorum.Group
 	Config *config.Node
 	Logger *slog.Logger
+	// SnapshotAfterBytes, if not zero, is how much log is kept, on disk and for
+	// Changes. Tests set it low to reach snapshots soon.
+	SnapshotAfterBytes int64
 }
 
 // Controller is one member of the metadata quorum. It is safe for concurrent use.
@@ -66,7 +70,7 @@ func Open(opts Options) (*Controller, error) {
 	c := &Controller{
 		logger:   opts.Logger,
 		dial:     opts.Group.Dial,
-		state:    newState(),
+		state:    newState(cmp.Or(opts.SnapshotAfterBytes, defaultTailBytes)),
 		requests: make(chan *request),
 		woken:    make(chan struct{}, 1),
 		stop:     make(chan struct{}),
@@ -79,6 +83,7 @@ func Open(opts Options) (*Controller, error) {
 	var err error
 	c.log, err = quorum.Open(quorum.Options{
 		FS: opts.FS, Dir: opts.Dir, NodeID: opts.NodeID, ClusterID: opts.ClusterID, Group: opts.Group, Logger: opts.Logger,
+		SnapshotAfterBytes: opts.SnapshotAfterBytes,
 	}, c.state)
 	if err != nil {
 		return nil, err

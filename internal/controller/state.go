@@ -11,8 +11,8 @@ import (
 
 // The entries that Changes can hand out. A reader further behind gets a snapshot.
 const (
-	maxTailEntries = 1024
-	maxTailBytes   = 4 << 20
+	maxTailEntries   = 1024
+	defaultTailBytes = 4 << 20
 )
 
 // version is the metadata as of one entry.
@@ -53,14 +53,15 @@ func (l *latest) await(ctx context.Context, index Index, stopped <-chan struct{}
 // state is the machine that the log drives. A live commit takes the same way
 // through it as a replay, so what is served is what a restart would find.
 type state struct {
-	mu        sync.Mutex // keeps the tail in step with the version
-	version   latest
-	tail      [][]byte // the last entries, up to that of the version
-	tailBytes int
+	mu           sync.Mutex // keeps the tail in step with the version
+	version      latest
+	tail         [][]byte // the last entries, up to that of the version
+	tailBytes    int64
+	maxTailBytes int64
 }
 
-func newState() *state {
-	s := new(state)
+func newState(maxTailBytes int64) *state {
+	s := &state{maxTailBytes: maxTailBytes}
 	s.version.set(new(metadata.Image), 0)
 	return s
 }
@@ -88,9 +89,9 @@ func (s *state) Apply(index Index, entry []byte) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tail, s.tailBytes = append(s.tail, entry), s.tailBytes+len(entry)
-	for len(s.tail) > maxTailEntries || len(s.tail) > 1 && s.tailBytes > maxTailBytes {
-		s.tailBytes -= len(s.tail[0])
+	s.tail, s.tailBytes = append(s.tail, entry), s.tailBytes+int64(len(entry))
+	for len(s.tail) > maxTailEntries || len(s.tail) > 1 && s.tailBytes > s.maxTailBytes {
+		s.tailBytes -= int64(len(s.tail[0]))
 		s.tail[0], s.tail = nil, s.tail[1:]
 	}
 	s.version.set(image, index)

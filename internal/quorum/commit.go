@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.etcd.io/raft/v3"
@@ -86,13 +87,18 @@ func (n *Node) settle() error {
 	rosterChanged := false
 	for n.raft.HasReady() {
 		ready := n.raft.Ready()
+		start := time.Now()
 		if err := n.storage.save(ready); err != nil {
 			return err
+		}
+		if ready.MustSync {
+			n.clock.lastSave = time.Since(start)
 		}
 		if !raft.IsEmptySnap(ready.Snapshot) {
 			if err := n.restore(ready.Snapshot); err != nil {
 				return err
 			}
+			n.logger().Info("installed a snapshot of the metadata", "index", n.applied)
 		}
 		dropped := n.send(ready.Messages)
 		for _, entry := range ready.CommittedEntries {

@@ -15,8 +15,11 @@ const (
 	// electionTicks make up the election timeout. The leader is heard on each.
 	electionTicks = 7
 	// maxEarlyCampaigns may follow the loss of a leader, each after twice the wait
-	// of the one before. Then Raft's own pace, which suits slow disks, is kept.
+	// of the one before. Then Raft's own pace is kept.
 	maxEarlyCampaigns = 3
+	// savesPerElection follow one another before all have heard of a winner. To
+	// stand again sooner would unseat each winner in turn.
+	savesPerElection = 3
 )
 
 // clock counts time in ticks. A ticker drops those that are not taken, so a pause
@@ -25,6 +28,7 @@ type clock struct {
 	interval time.Duration
 	ticker   *time.Ticker // nil while there is nobody to keep time with
 	now      int64
+	lastSave time.Duration // how long the disk last took
 
 	campaign    *time.Timer
 	planned     bool   // the timer is set
@@ -121,7 +125,7 @@ func (n *Node) planCampaign() {
 		n.campaignAfter(0)
 	default:
 		wait := c.interval << max(0, c.campaigns-1)
-		n.campaignAfter(wait + rand.N(wait))
+		n.campaignAfter(wait + rand.N(wait) + savesPerElection*c.lastSave)
 	}
 }
 
