@@ -55,16 +55,6 @@ func (c *Controller) Register(ctx context.Context, r Registration) (metadata.Bro
 	}
 }
 
-// RegisterBroker registers and activates a lone node's broker.
-func (c *Controller) RegisterBroker(ctx context.Context, b metadata.Broker) error {
-	b.Incarnation = kafka.RandomID()
-	epoch, err := c.Register(ctx, Registration{Broker: b})
-	if err != nil {
-		return err
-	}
-	return c.Activate(ctx, b.ID, epoch)
-}
-
 func (d *draft) checkRegistration(r Registration) error {
 	id := r.Broker.ID
 	_, known := d.image.Broker(id)
