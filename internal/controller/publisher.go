@@ -52,8 +52,7 @@ func (p *publisher) publish(v *version) {
 func (p *publisher) current() *version { return p.published.Load() }
 
 func (p *publisher) await(ctx context.Context, index Index) error {
-	_, err := p.published.await(ctx, index, p.stopped)
-	return err
+	return p.published.await(ctx, index, p.stopped)
 }
 
 func (p *publisher) subscribe(fn subscriber) {

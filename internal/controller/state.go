@@ -31,20 +31,20 @@ func (l *latest) set(image *metadata.Image, index Index) {
 	}
 }
 
-// await returns the first version that it sees at or past index.
-func (l *latest) await(ctx context.Context, index Index, stopped <-chan struct{}) (*version, error) {
+// await returns once the version is at or past index.
+func (l *latest) await(ctx context.Context, index Index, stopped <-chan struct{}) error {
 	for {
 		v := l.Load()
 		if v.index >= index {
-			return v, nil
+			return nil
 		}
 		select {
 		case <-v.superseded:
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return ctx.Err()
 		case <-stopped:
 			if l.Load() == v {
-				return nil, errStopped()
+				return errStopped()
 			}
 		}
 	}
@@ -126,7 +126,7 @@ func (u Update) Apply(prev *metadata.Image) (*metadata.Image, error) {
 // an index, and returns them all. A reader with no image starts at 0.
 func (c *Controller) Changes(ctx context.Context, after Index) (Update, error) {
 	s := c.state
-	if _, err := s.version.await(ctx, max(after, after+1), c.stopped); err != nil {
+	if err := s.version.await(ctx, max(after, after+1), c.stopped); err != nil {
 		return Update{}, err
 	}
 	s.mu.Lock()

@@ -94,14 +94,14 @@ func (n *Node) leaderGone(leader uint64) {
 
 // campaignInTurn has the voters stand one after another, so as not to split the vote.
 func (n *Node) campaignInTurn(gone uint64) {
-	turn := time.Duration(1)
+	turn := 1
 	for _, m := range n.roster.voters() {
 		if m.raftID != gone && m.raftID < n.raftID {
 			turn++
 		}
 	}
 	n.clock.campaigns = 0
-	n.campaignAfter(turn * n.clock.interval / 4)
+	n.campaignAfter(time.Duration(turn) * n.clock.interval / 4)
 }
 
 func (n *Node) campaignAfter(wait time.Duration) {

@@ -135,8 +135,8 @@ func (n *Node) nextRoster() (next roster, about member, event string) {
 	return r, member{}, ""
 }
 
-// notYet is why a change has to wait.
-type notYet struct{ error }
+// notYetError is why a change has to wait.
+type notYetError struct{ error }
 
 // change commits the roster that plan returns, which may ask for time.
 func (n *Node) change(ctx context.Context, plan func() (roster, error)) error {
@@ -147,7 +147,7 @@ func (n *Node) change(ctx context.Context, plan func() (roster, error)) error {
 				return s.NotActive()
 			}
 			if !n.mayChangeRoster() {
-				return notYet{kafka.Errorf(kerr.RequestTimedOut, "an earlier change to the quorum is not committed yet")}
+				return notYetError{kafka.Errorf(kerr.RequestTimedOut, "an earlier change to the quorum is not committed yet")}
 			}
 			next, err := plan()
 			if err == nil {
@@ -156,7 +156,7 @@ func (n *Node) change(ctx context.Context, plan func() (roster, error)) error {
 			w.term, w.index = s.Term, n.changeIndex
 			return err
 		})
-		wait, ok := errors.AsType[notYet](err)
+		wait, ok := errors.AsType[notYetError](err)
 		if !ok {
 			return err
 		}
@@ -184,7 +184,7 @@ func (n *Node) AddVoter(ctx context.Context, id kafka.NodeID) error {
 		}
 		err := kafka.Errorf(kerr.RequestTimedOut, "node %d has not caught up with the quorum: start it as a controller, with the others' addresses in controller.quorum.bootstrap.servers, and try again", id)
 		if time.Now().Before(patience) {
-			err = notYet{err}
+			err = notYetError{err}
 		}
 		return r, err
 	})

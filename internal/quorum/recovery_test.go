@@ -224,7 +224,7 @@ func TestAForeignLogIsRefusedUntouched(t *testing.T) {
 	otherNode := header{nodeID: 2, raftID: 7, syncedBytes: headerBytes}.encode()
 	one := new(uint64(1))
 	r := newRoster([]member{{raftID: 7, nodeID: 1, voter: true}, {raftID: 8, nodeID: 2, voter: true}}, "")
-	snapshot := &raftpb.Snapshot{Metadata: &raftpb.SnapshotMetadata{Index: one, Term: one, ConfState: r.confState()}, Data: r.appendTo(nil)}
+	snapshot := &raftpb.Snapshot{Metadata: &raftpb.SnapshotMetadata{Index: one, Term: one, ConfState: r.confState()}, Data: r.encode()}
 	cluster, _, err := encodeFile(header{nodeID: 1, raftID: 7}, snapshot, nil, &raftpb.HardState{Term: one, Commit: one})
 	check(t, err)
 

@@ -71,7 +71,8 @@ func (r roster) soleVoter(raftID uint64) bool {
 
 // with adds a member, or changes the one that has its Raft id.
 func (r roster) with(m member) roster {
-	r.members = append(r.without(m).members, m)
+	r = r.without(m)
+	r.members = append(r.members, m)
 	slices.SortStableFunc(r.members, func(a, b member) int { return int(a.nodeID) - int(b.nodeID) })
 	return r
 }
@@ -110,7 +111,7 @@ func (r roster) confState() *raftpb.ConfState {
 // changeTo returns the change that tells Raft of next. The two may differ in the
 // standing of at most one member, so that their majorities overlap.
 func (r roster) changeTo(next roster) (*raftpb.ConfChange, error) {
-	change := &raftpb.ConfChange{Type: raftpb.ConfChangeUpdateNode.Enum(), Context: next.appendTo(nil)}
+	change := &raftpb.ConfChange{Type: raftpb.ConfChangeUpdateNode.Enum(), Context: next.encode()}
 	changes := 0
 	note := func(kind raftpb.ConfChangeType, m member) {
 		change.Type, change.NodeId = &kind, &m.raftID
@@ -149,8 +150,8 @@ func (r roster) after(entry *raftpb.Entry) (roster, *raftpb.ConfChange, error) {
 	return next, change, err
 }
 
-func (r roster) appendTo(buf []byte) []byte {
-	buf = kbin.AppendInt64(kbin.AppendInt16(buf, rosterVersion), int64(r.group))
+func (r roster) encode() []byte {
+	buf := kbin.AppendInt64(kbin.AppendInt16(nil, rosterVersion), int64(r.group))
 	buf = kbin.AppendString(buf, r.clusterID)
 	buf = appendList(appendList(buf, r.founders, appendMember), r.members, appendMember)
 	return appendList(buf, r.removed, appendNodeID)

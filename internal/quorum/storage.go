@@ -97,7 +97,7 @@ func (s *storage) create(r *roster) error {
 	s.state = &raftpb.HardState{Term: &first, Commit: &first}
 	snapshot := &raftpb.Snapshot{
 		Metadata: &raftpb.SnapshotMetadata{Index: &first, Term: &first, ConfState: r.confState()},
-		Data:     r.appendTo(nil),
+		Data:     r.encode(),
 	}
 	return s.install(snapshot, nil)
 }
@@ -206,7 +206,7 @@ func (s *storage) wantsSnapshot(minLogBytes int64) bool {
 
 // compact replaces the log up to and including index with a snapshot.
 func (s *storage) compact(index uint64, r roster, machineState []byte) error {
-	snapshot, err := s.memory.CreateSnapshot(index, r.confState(), append(r.appendTo(nil), machineState...))
+	snapshot, err := s.memory.CreateSnapshot(index, r.confState(), append(r.encode(), machineState...))
 	if err != nil {
 		return err
 	}
