@@ -95,7 +95,7 @@ type Plan struct {
 // Rebalance plans for all of the aims.
 func Rebalance(c Cluster) Plan {
 	l := newLayout(c)
-	l.evacuate()
+	l.evacuate(func(b *broker) bool { return b.Draining })
 	l.repairRacks()
 	for l.evenCounts() || l.evenBytes() {
 	}
@@ -103,10 +103,11 @@ func Rebalance(c Cluster) Plan {
 	return l.plan()
 }
 
-// Drain plans to empty the draining brokers, and touches no other partition.
-func Drain(c Cluster) Plan {
+// Drain plans to empty one of the draining brokers, and touches only the
+// partitions that it holds. Those leave every draining broker.
+func Drain(c Cluster, id kafka.NodeID) Plan {
 	l := newLayout(c)
-	l.evacuate()
+	l.evacuate(func(b *broker) bool { return b.Draining && b.ID == id })
 	l.evenLeaders((*partition).moved)
 	return l.plan()
 }

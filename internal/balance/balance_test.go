@@ -117,7 +117,7 @@ func TestLeadershipPassesAlongAChainWithoutCopying(t *testing.T) {
 func TestDrainSaysWhatStaysAndWhy(t *testing.T) {
 	c := Cluster{brokers("aabc"), []Partition{one(0, 0, 4, 1), one(1, 0, 4, 1, 2), one(2, 0, 4, 3), one(3, 0, 4), one(4, 0, 1)}}
 	c.Brokers[2].Live, c.Brokers[3].Draining, c.Partitions[3].Offline = false, true, true
-	plan := Drain(c)
+	plan := Drain(c, 4)
 	want := []Stuck{{c.Partitions[1], TooFewBrokers}, {c.Partitions[2], ReplicaDown}, {c.Partitions[3], NoLeader}}
 	if !reflect.DeepEqual(plan.Stuck, want) {
 		t.Errorf("stuck: %v, want %v", plan.Stuck, want)
@@ -186,10 +186,12 @@ func eachSeed(t *testing.T, check func(t *testing.T, rng *rand.Rand)) {
 }
 
 func TestPlansAreSafeRepeatableAndFinal(t *testing.T) {
-	for name, planner := range map[string]func(Cluster) Plan{"rebalance": Rebalance, "drain": Drain} {
+	for name, planner := range map[string]func(Cluster) Plan{"rebalance": Rebalance, "drain": func(c Cluster) Plan { return Drain(c, 0) }} {
 		t.Run(name, func(t *testing.T) {
 			eachSeed(t, func(t *testing.T, rng *rand.Rand) {
 				c := randomCluster(rng, true)
+				c.Brokers[0].Draining = c.Brokers[0].Draining || name == "drain"
+				toEmpty := func(ids []kafka.NodeID) bool { return c.drains(ids) && (name != "drain" || slices.Contains(ids, 0)) }
 				plan, open := planner(c), c.openIDs()
 				for _, m := range plan.Moves {
 					p := c.Partitions[slices.IndexFunc(c.Partitions, func(p Partition) bool { return p.Name == m.Partition })]
@@ -201,13 +203,13 @@ func TestPlansAreSafeRepeatableAndFinal(t *testing.T) {
 						t.Errorf("%v ends on a broker that is down or draining", m)
 					case c.racksOf(m.To) < min(c.racksOf(m.From), c.racksOf(open)):
 						t.Errorf("%v loses a rack", m)
-					case name == "drain" && (!c.drains(m.From) || c.drains(slices.DeleteFunc(slices.Clone(m.From), func(id kafka.NodeID) bool { return !slices.Contains(m.To, id) }))):
+					case name == "drain" && (!toEmpty(m.From) || slices.ContainsFunc(m.From, func(id kafka.NodeID) bool { return !slices.Contains(m.To, id) && !c.broker(id).Draining })):
 						t.Errorf("%v is not part of a drain", m)
 					}
 				}
 				after := applied(c, plan.Moves)
 				for _, p := range after.Partitions {
-					if stuck := slices.ContainsFunc(plan.Stuck, func(s Stuck) bool { return s.Name == p.Name }); stuck != c.drains(p.Replicas) {
+					if stuck := slices.ContainsFunc(plan.Stuck, func(s Stuck) bool { return s.Name == p.Name }); stuck != toEmpty(p.Replicas) {
 						t.Errorf("%v: reported as stuck: %v", p, stuck)
 					}
 				}

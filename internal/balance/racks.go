@@ -72,11 +72,11 @@ func (l *layout) largestFirst(match func(*partition) bool) (chosen []*partition)
 	return chosen
 }
 
-// evacuate moves the replicas off the draining brokers: all of a partition's, or none.
-func (l *layout) evacuate() {
-	draining := func(b *broker) bool { return b.Draining }
+// evacuate takes each partition that a chosen broker holds off all of the draining
+// brokers, or leaves it as it is.
+func (l *layout) evacuate(chosen func(*broker) bool) {
 	weigh := l.weigher()
-	for _, p := range l.largestFirst(func(p *partition) bool { return slices.ContainsFunc(p.on, draining) }) {
+	for _, p := range l.largestFirst(func(p *partition) bool { return slices.ContainsFunc(p.on, chosen) }) {
 		if obstacle := l.obstacle(p); obstacle != 0 {
 			l.stuck = append(l.stuck, Stuck{p.Partition, obstacle})
 			continue

@@ -1,7 +1,8 @@
 package balance
 
 import (
-	"strconv"
+	"fmt"
+	"slices"
 
 	"github.com/klamm-io/klamm/internal/kafka"
 )
@@ -50,19 +51,47 @@ const (
 	FollowerReplicasKey = "follower.replication.throttled.replicas"
 )
 
-// Throttled returns, by topic key, the entries that slow the move: every replica
-// that may have to send, and every one that receives. A move that copies nothing
-// has none.
-func (m Move) Throttled() map[string][]string {
-	added := m.Added()
-	if len(added) == 0 {
-		return nil
-	}
-	entries := func(ids []kafka.NodeID) (list []string) {
-		for _, id := range ids {
-			list = append(list, strconv.Itoa(int(m.Partition.Index))+":"+strconv.Itoa(int(id)))
+// Lists holds entries of the lists of throttled replicas, by topic and key.
+type Lists map[string]map[string][]string
+
+// Throttled returns the entries that slow the moves: every replica that may have
+// to send, and every one that receives.
+func Throttled(moves []Move) Lists {
+	topics := Lists{}
+	for _, m := range moves {
+		added := m.Added()
+		if len(added) == 0 {
+			continue
 		}
-		return list
+		lists := topics[m.Partition.Topic]
+		if lists == nil {
+			lists = map[string][]string{}
+			topics[m.Partition.Topic] = lists
+		}
+		for key, ids := range map[string][]kafka.NodeID{LeaderReplicasKey: m.From, FollowerReplicasKey: added} {
+			for _, id := range ids {
+				lists[key] = append(lists[key], fmt.Sprintf("%d:%d", m.Partition.Index, id))
+			}
+		}
 	}
-	return map[string][]string{LeaderReplicasKey: entries(m.From), FollowerReplicasKey: entries(added)}
+	return topics
+}
+
+// Copying returns, in order, the brokers that may send or receive for the moves.
+func Copying(moves []Move) (ids []kafka.NodeID) {
+	for _, m := range moves {
+		if added := m.Added(); len(added) > 0 {
+			ids = append(append(ids, m.From...), added...)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// BytesToCopy returns how much the moves copy.
+func BytesToCopy(moves ...Move) (bytes int64) {
+	for _, m := range moves {
+		bytes += m.Bytes * int64(len(m.Added()))
+	}
+	return bytes
 }

@@ -78,7 +78,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 func newRoot() *cobra.Command {
 	root := parent("klamm", "A streaming platform that stands in for Apache Kafka",
-		newServer(), newTopics(), newProduce(), newConsume(), newGroups(), newVersion())
+		newServer(), newController(), newTopics(), newProduce(), newConsume(), newGroups(), newCluster(), newVersion())
 	root.Example = examples(
 		"klamm server",
 		"echo hello | klamm produce greetings",

@@ -32,6 +32,7 @@ type Cluster struct {
 	seeds  []string
 	client *kgo.Client
 	admin  *kadm.Client
+	one    *oneBroker
 }
 
 // Connect reaches one of the comma-separated brokers in bootstrap.
@@ -50,7 +51,7 @@ func Connect(ctx context.Context, bootstrap string) (*Cluster, error) {
 	if c.client, err = c.newClient(kgo.MetadataMinAge(10 * time.Millisecond)); err != nil {
 		return nil, fmt.Errorf("%q is not HOST:PORT: %w", bootstrap, err)
 	}
-	c.admin = kadm.NewClient(c.client)
+	c.admin, c.one = kadm.NewClient(c.client), &oneBroker{client: c.client}
 
 	pingCtx, cancel := context.WithTimeout(ctx, connectTimeout*time.Duration(len(c.seeds)))
 	defer cancel()
