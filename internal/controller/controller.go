@@ -96,7 +96,7 @@ func Open(opts Options) (*Controller, error) {
 	c.publisher = startPublisher(c.state)
 	ctx, cancel := context.WithCancel(context.Background())
 	var background sync.WaitGroup
-	_ = ctx
+	background.Go(func() { c.autoBalance(ctx) })
 	c.close = sync.OnceValue(func() error {
 		cancel()
 		background.Wait()
