@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,6 +27,7 @@ const (
 type Process struct {
 	cmd            *exec.Cmd
 	stdout, stderr output
+	paused         atomic.Bool
 	exited         chan struct{}
 	err            error // valid once exited is closed
 }
@@ -88,6 +90,16 @@ func (p *Process) Stderr() string { return p.stderr.String() }
 
 // Exited is closed once the process has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Running reports whether the process has neither ended nor been paused.
+func (p *Process) Running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return !p.paused.Load()
+	}
+}
 
 // Wait waits for the process to end. It returns nil for exit status 0.
 func (p *Process) Wait() error {

@@ -22,7 +22,7 @@ const (
 	stopTimeout  = time.Minute
 )
 
-// A Server is a one-node Klamm or Kafka. It keeps its address and its data
+// A Server is one node of Klamm or Kafka. It keeps its address and its data
 // from one Start to the next.
 type Server struct {
 	// Process is the latest process, and nil before the first Start.
@@ -38,7 +38,8 @@ type Server struct {
 	// first Metadata reply that listed a broker.
 	StartTime time.Duration
 
-	argv []string
+	argv           []string
+	onlyController bool // it has started once its port is open
 }
 
 // NewKlamm prepares a Klamm node under dir. Settings have the form key=value.
@@ -47,11 +48,15 @@ func NewKlamm(binary, dir string, settings ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newKlamm(binary, dir, port, settings), nil
+}
+
+func newKlamm(binary, dir string, port int, settings []string) *Server {
 	s := &Server{Name: "klamm", Addr: loopback(port), DataDir: filepath.Join(dir, "data"), argv: []string{binary, "server"}}
 	for _, setting := range append([]string{"listeners=PLAINTEXT://" + s.Addr, "log.dirs=" + s.DataDir}, settings...) {
 		s.argv = append(s.argv, "--override", setting)
 	}
-	return s, nil
+	return s
 }
 
 // NewKafka formats a Kafka node under dir. Settings have the form key=value.
@@ -60,13 +65,17 @@ func NewKafka(ctx context.Context, tools Tools, dir string, settings ...string) 
 	if err != nil {
 		return nil, err
 	}
-	format := append([]string{"format", dir, strconv.Itoa(ports[0]), strconv.Itoa(ports[1])}, settings...)
+	return newKafka(ctx, tools, dir, ports[0], ports[1], settings)
+}
+
+func newKafka(ctx context.Context, tools Tools, dir string, port, controllerPort int, settings []string) (*Server, error) {
+	format := append([]string{"format", dir, strconv.Itoa(port), strconv.Itoa(controllerPort)}, settings...)
 	if _, err := Run(ctx, exec.Command(tools.Kafka, format...)); err != nil {
 		return nil, err
 	}
 	return &Server{
 		Name:    "kafka",
-		Addr:    loopback(ports[0]),
+		Addr:    loopback(port),
 		DataDir: filepath.Join(dir, "data"),
 		argv:    []string{tools.Kafka, "start", dir},
 	}, nil
@@ -117,6 +126,9 @@ func (s *Server) probe(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
+	if s.onlyController {
+		return nil
+	}
 	req := kmsg.NewPtrMetadataRequest()
 	req.Version = 4
 	req.Topics = []kmsg.MetadataRequestTopic{}
