@@ -1,0 +1,276 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/record"
+)
+
+type recordID struct {
+	producer kafka.ProducerID
+	sequence int32
+}
+
+func (id recordID) String() string { return fmt.Sprintf("record %d.%d", id.producer, id.sequence) }
+
+type content struct{ key, value string }
+
+func (c content) isTombstone() bool { return c.value == "" }
+
+// stored is a record as a log has it.
+type stored struct {
+	offset kafka.Offset
+	epoch  kafka.LeaderEpoch
+	id     recordID
+	content
+}
+
+// extract is all that a log holds from start up to end.
+type extract struct {
+	start, end kafka.Offset
+	records    []stored
+}
+
+func (e *extract) add(b record.Batch) error {
+	if err := b.CheckCRC(); err != nil {
+		return err
+	}
+	if e.end > e.start && b.BaseOffset() < e.end {
+		return fmt.Errorf("a batch at offset %d follows offset %d", b.BaseOffset(), e.end-1)
+	}
+	e.end = max(e.end, b.LastOffset()+1)
+	return b.Each(func(r record.Record) error {
+		if r.Offset >= e.start {
+			id := recordID{b.ProducerID(), b.BaseSequence() + int32(r.Offset-b.BaseOffset())}
+			e.records = append(e.records, stored{r.Offset, b.LeaderEpoch(), id, content{string(r.Key), string(r.Value)}})
+		}
+		return nil
+	})
+}
+
+// witness says how something came to be known.
+type witness struct {
+	how  string
+	node kafka.NodeID
+	at   time.Time
+}
+
+func (w witness) String() string { return fmt.Sprintf("%s node %d at %s", w.how, w.node, clock(w.at)) }
+
+type fact struct {
+	witness
+	id recordID
+}
+
+type latestOffset struct {
+	witness
+	epoch  kafka.LeaderEpoch
+	offset kafka.Offset
+}
+
+// ledger is the checker of one partition. Whatever a client is told of an offset
+// must hold for ever, whichever broker said it.
+type ledger struct {
+	history   *history
+	index     int32
+	compacted bool
+
+	mu      sync.Mutex
+	sent    map[recordID]content
+	facts   map[kafka.Offset]fact
+	offsets map[recordID]kafka.Offset
+	// absent has the offsets that a reader passed without finding a record.
+	absent map[kafka.Offset]witness
+	latest []latestOffset
+	// furthest is the highest end that anyone was told of.
+	furthest      latestOffset
+	pins          map[kafka.ProducerID]kafka.Offset
+	deletedBefore kafka.Offset
+	leader        kafka.NodeID
+}
+
+func newLedger(h *history, index int32, compacted bool) *ledger {
+	return &ledger{
+		history: h, index: index, compacted: compacted, leader: 1,
+		sent: map[recordID]content{}, facts: map[kafka.Offset]fact{}, offsets: map[recordID]kafka.Offset{},
+		absent: map[kafka.Offset]witness{}, pins: map[kafka.ProducerID]kafka.Offset{},
+	}
+}
+
+func (l *ledger) fail(kind violation, format string, args ...any) {
+	l.history.fail(kind, "partition %d: %s", l.index, fmt.Sprintf(format, args...))
+}
+
+func (l *ledger) send(id recordID, c content) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sent[id] = c
+}
+
+func (l *ledger) acknowledge(first recordID, count int32, base kafka.Offset, by kafka.NodeID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.leader = by
+	for i := range count {
+		l.learn(base+kafka.Offset(i), fact{witness{"acknowledged by", by, time.Now()}, recordID{first.producer, first.sequence + i}})
+	}
+}
+
+func (l *ledger) learn(offset kafka.Offset, f fact) {
+	if old, known := l.facts[offset]; known {
+		if old.id != f.id {
+			l.fail(lost, "offset %d had %v, %v, and has %v, %v", offset, old.id, old.witness, f.id, f.witness)
+		}
+		return
+	}
+	if other, known := l.offsets[f.id]; known {
+		l.fail(duplicated, "%v is at offset %d, %v, and at %d, %v", f.id, other, l.facts[other].witness, offset, f.witness)
+	}
+	l.facts[offset], l.offsets[f.id] = f, offset
+}
+
+func (l *ledger) read(e extract, by witness) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	rest := e.records
+	for offset := e.start; offset < e.end; offset++ {
+		if len(rest) == 0 || rest[0].offset != offset {
+			l.absent[offset] = by
+			continue
+		}
+		r := rest[0]
+		if sent := l.sent[r.id]; r.content != sent {
+			l.fail(changed, "%v was sent as %q, and is %q at offset %d, %v", r.id, sent, r.content, offset, by)
+		}
+		l.learn(offset, fact{by, r.id})
+		rest = rest[1:]
+	}
+}
+
+// reach notes that the partition is committed up to end.
+func (l *ledger) reach(end kafka.Offset, by witness) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if end > l.furthest.offset {
+		l.furthest = latestOffset{witness: by, offset: end}
+	}
+}
+
+// observe holds an answer against those that came before it was asked for. A
+// deposed leader may still answer, as in Kafka, but only under its old epoch.
+func (l *ledger) observe(asked time.Time, now latestOffset) {
+	l.reach(now.offset, now.witness)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, old := range l.latest {
+		switch {
+		case old.epoch == now.epoch && old.node != now.node:
+			l.fail(twoLeaders, "nodes %d and %d both answer in epoch %d", old.node, now.node, now.epoch)
+		case !old.at.After(asked) && old.epoch <= now.epoch && old.offset > now.offset:
+			l.fail(backwards, "%v was %d in epoch %d, and %v is %d in epoch %d",
+				old.witness, old.offset, old.epoch, now.witness, now.offset, now.epoch)
+		}
+	}
+	l.latest = append(l.latest, now)
+}
+
+func (l *ledger) lastLeader() kafka.NodeID {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.leader
+}
+
+// pin keeps a producer's last batch from being deleted. Without it a replica made
+// anew could not tell that producer's retries from new records, in Kafka either.
+func (l *ledger) pin(id kafka.ProducerID, base kafka.Offset) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pins[id] = base
+}
+
+// release gives up some of the oldest records, and returns the offset after them.
+func (l *ledger) release(d dice) kafka.Offset {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.pins) == producersPerPartition {
+		limit := slices.Min(slices.Collect(maps.Values(l.pins)))
+		l.deletedBefore = kafka.Offset(d.from(int(l.deletedBefore), int(limit)))
+	}
+	return l.deletedBefore
+}
+
+// deleted returns the offset below which records may have been deleted.
+func (l *ledger) deleted() kafka.Offset {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.deletedBefore
+}
+
+// The rest is for when all that was sent is acknowledged, and the clients are done.
+
+func (l *ledger) end() kafka.Offset { return kafka.Offset(len(l.sent)) }
+
+func (l *ledger) at(offset kafka.Offset) content { return l.sent[l.facts[offset].id] }
+
+// checkOrder requires that the records fill the offsets from 0, each producer's in order.
+func (l *ledger) checkOrder() {
+	next := map[kafka.ProducerID]int32{}
+	for offset := range l.end() {
+		f, known := l.facts[offset]
+		switch {
+		case !known:
+			l.fail(duplicated, "offset %d holds a record that was acknowledged at another", offset)
+		case f.id.sequence != next[f.id.producer]:
+			l.fail(reordered, "%v is at offset %d, %v, ahead of sequence %d", f.id, offset, f.witness, next[f.id.producer])
+		}
+		next[f.id.producer]++
+	}
+	if l.furthest.offset > l.end() {
+		l.fail(backwards, "%v was %d, and the partition ends at %d", l.furthest.witness, l.furthest.offset, l.end())
+	}
+}
+
+// newest returns the offset of each key's last record.
+func (l *ledger) newest() map[string]kafka.Offset {
+	newest := map[string]kafka.Offset{}
+	for offset := range l.end() {
+		newest[l.at(offset).key] = offset
+	}
+	return newest
+}
+
+// checkAbsences requires that only compaction ever made a reader skip an offset.
+func (l *ledger) checkAbsences() {
+	newest := l.newest()
+	for _, offset := range slices.Sorted(maps.Keys(l.absent)) {
+		c, f := l.at(offset), l.facts[offset]
+		switch {
+		case !l.compacted || !c.isTombstone() && newest[c.key] == offset:
+			l.fail(lost, "%v at offset %d, %v, is not among those %v", f.id, offset, f.witness, l.absent[offset])
+		case newest[c.key] == offset:
+			l.history.count(purgedTombstones, 1)
+		}
+	}
+}
+
+// checkCopy holds a replica's whole log against the ledger.
+func (l *ledger) checkCopy(e extract, by witness) {
+	if e.start > l.deletedBefore || e.end < l.end() {
+		l.fail(lost, "offsets %d to %d are %v, and %d to %d should be", e.start, e.end-1, by, l.deletedBefore, l.end()-1)
+	}
+	l.read(e, by)
+	newest, last := l.newest(), map[string]stored{}
+	for _, r := range e.records {
+		last[r.key] = r
+	}
+	for key, r := range last {
+		if at := newest[key]; l.compacted && !r.isTombstone() && l.at(at).isTombstone() {
+			l.fail(resurrected, "key %s was deleted at offset %d, and its last record %v is the value at %d", key, at, by, r.offset)
+		}
+	}
+}
