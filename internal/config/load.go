@@ -22,8 +22,8 @@ func Load(src Source) (*Node, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if i := slices.IndexFunc(layers[0], func(p property) bool { return p.key == "clientPort" }); i >= 0 {
-		return nil, nil, layers[0][i].errorf("this is a zookeeper.properties (start it with klamm controller)")
+	if i := slices.IndexFunc(layers[0], isZooKeepers); i >= 0 {
+		return nil, nil, layers[0][i].errorf("this key is of a zookeeper.properties (start it with klamm controller, or remove the line)")
 	}
 	return newLoader().load(layers, src)
 }

@@ -31,9 +31,6 @@ func (p property) errorf(format string, args ...any) error {
 
 func readProperties(path string) ([]property, error) {
 	data, err := readUpTo(path, maxFileBytes+1)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: cannot read it: %w", path, err)
 	}
@@ -43,13 +40,17 @@ func readProperties(path string) ([]property, error) {
 	return parseProperties(path, data)
 }
 
-func readUpTo(path string, limit int64) ([]byte, error) {
+// readUpTo's errors leave the path for the caller to name.
+func readUpTo(path string, limit int64) (data []byte, err error) {
 	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(f, limit))
+		err = errors.Join(err, f.Close())
 	}
-	data, err := io.ReadAll(io.LimitReader(f, limit))
-	return data, errors.Join(err, f.Close())
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return data, err
 }
 
 // parseProperties reads the syntax of java.util.Properties. It is ours because

@@ -20,6 +20,7 @@ func TestEveryKafkaKeyIsKnownAndKeepsItsDefault(t *testing.T) {
 	ownDefault := []string{
 		"listeners", "listener.security.protocol.map", "log.dir", "node.id", "broker.id",
 		"queued.max.request.bytes", "socket.send.buffer.bytes", "socket.receive.buffer.bytes",
+		heartbeatKey, sessionKey, "controller.quorum.election.timeout.ms", "leader.imbalance.check.interval.seconds",
 	}
 	data, err := os.ReadFile("testdata/kafka-keys.txt")
 	if err != nil {
@@ -105,15 +106,14 @@ func reference() string {
 			row(code(s.topic.name), keyNames(s.broker), code(s.topic.fallback), describeRule(s.topic.rule), escape(s.help))
 		}
 	}
-	topicTable("Topic keys", effectiveTopicSettings())
+	topicTable("Topic keys", slices.Concat(effectiveTopicSettings(), replicatedTopicSettings()))
 	topicTable("Topic keys that change nothing", toleratedTopicSettings())
 
 	table("Kafka keys that stop the start", "Key", "Unless it is empty or", "Why")
 	for _, r := range refusals {
 		row(families(r.names), code(r.harmless), r.reason+".")
 	}
-	fmt.Fprintf(&page, "\n## Kafka keys that are ignored\n\n%s\n",
-		families(slices.DeleteFunc(strings.Fields(meaningless), func(name string) bool { return name == zooKeeperKey })))
+	fmt.Fprintf(&page, "\n## Kafka keys that are ignored\n\n%s\n", families(strings.Fields(meaningless)))
 	return page.String()
 }
 

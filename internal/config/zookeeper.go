@@ -34,7 +34,7 @@ func (l *loader) applyZooKeeperConnect(n *Node, p property) error {
 	servers, chroot, _ := strings.Cut(p.value, "/")
 	for _, server := range (value{text: servers}).list() {
 		address := server
-		if !isAddress(address) {
+		if !strings.Contains(server, ":") || strings.HasSuffix(server, "]") {
 			address = joinAddress(unbracket(server), zooKeeperPort)
 		}
 		if !isAddress(address) {
@@ -72,6 +72,9 @@ func LoadController(src Source) (*Node, []string, error) {
 		}
 		layers = append(layers, kraft)
 	} else {
+		if !slices.ContainsFunc(all, isKRafts) {
+			return nil, nil, fmt.Errorf("%s: this is neither a zookeeper.properties, with dataDir, nor a controller's file, with %s", src.File, votersKey)
+		}
 		layers = slices.Insert(layers, 0, []property{{rolesKey, "controller", src.File}})
 	}
 	n, warnings, err := l.load(layers, src)
@@ -85,6 +88,11 @@ func LoadController(src Source) (*Node, []string, error) {
 func isZooKeepers(p property) bool {
 	_, isServer := serverNumber(p.key)
 	return isServer || fold(p.key) == "clientport" || fold(p.key) == "datadir"
+}
+
+func isKRafts(p property) bool {
+	name, _ := recognize(p.key)
+	return name == rolesKey || name == votersKey || name == quorumServersKey
 }
 
 func serverNumber(name string) (int, bool) {

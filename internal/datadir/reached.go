@@ -9,17 +9,18 @@ import (
 	"github.com/klamm-io/klamm/internal/vfs"
 )
 
-const reachedName = "metadata.reached"
+// ReachedName is the file that [Remember] writes.
+const ReachedName = "metadata.reached"
 
 // Remember durably notes that the directory's partitions may come from the
 // metadata log's entry at index. Metadata from before it does not explain them.
 func Remember(fsys vfs.FS, dir string, index uint64) error {
-	return vfs.ReplaceFile(fsys, filepath.Join(dir, reachedName), fmt.Appendf(nil, preamble+"index=%d\n", formatVersion, index))
+	return vfs.ReplaceFile(fsys, filepath.Join(dir, ReachedName), fmt.Appendf(nil, preamble+"index=%d\n", formatVersion, index))
 }
 
 // Reached returns the index last remembered, or 0.
 func Reached(fsys vfs.FS, dir string) (uint64, error) {
-	path := filepath.Join(dir, reachedName)
+	path := filepath.Join(dir, ReachedName)
 	text, err := vfs.ReadFile(fsys, path, maxIdentityBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil

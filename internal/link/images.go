@@ -116,8 +116,11 @@ func (l *Link) advance(base *view, u controller.Update) {
 		return
 	}
 	image, err := u.Apply(base.image)
+	if err == nil {
+		err = checkFollows(base.image, image)
+	}
 	if err != nil {
-		l.fail(fmt.Errorf("the controllers' metadata does not follow from this broker's: %w", err))
+		l.fail(fmt.Errorf("the controllers' metadata does not follow from this broker's: %w: bring back their newest metadata", err))
 		return
 	}
 	if err := l.checkMembership(image); err != nil {
@@ -138,6 +141,16 @@ func (l *Link) advance(base *view, u controller.Update) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.hurry()
+}
+
+// checkFollows fails if next is of another history than prev.
+func checkFollows(prev, next *metadata.Image) error {
+	for was, is := range next.ChangedSince(prev) {
+		if was != nil && (next.NeverHad(was.ID) || is != nil && len(is.Partitions) < len(was.Partitions)) {
+			return fmt.Errorf("it lacks partitions of %q, which was not deleted", was.Name)
+		}
+	}
+	return nil
 }
 
 func gainsReplica(prev, next *metadata.Image, id kafka.NodeID) bool {

@@ -92,9 +92,10 @@ func (l *Link) Close() error {
 	return nil
 }
 
+// fail tells the cause before it ends the waits, whose errors say less.
 func (l *Link) fail(err error) {
-	l.cancel()
 	l.opts.Fail(err)
+	l.cancel()
 }
 
 // notify wakes those in until. The caller holds mu.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/klamm-io/klamm/internal/broker"
 	"github.com/klamm-io/klamm/internal/controller"
-	"github.com/klamm-io/klamm/internal/datadir"
 	"github.com/klamm-io/klamm/internal/group"
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/link"
@@ -19,29 +18,15 @@ import (
 
 // joinAsBroker finds the cluster, and touches no data unless it is the right one.
 func (n *Node) joinAsBroker(ctx context.Context, dirs *claim) error {
-	cfg := n.opts.Config
-	opts := link.Options{Config: cfg, ClusterID: dirs.clusterID, Remember: n.remember, Dial: n.opts.Dial, Fail: n.fail, Logger: n.opts.Logger}
-	for _, dir := range cfg.LogDirs {
-		reached, err := datadir.Reached(n.opts.FS, dir)
-		if err != nil {
-			return err
-		}
-		opts.Reached = max(opts.Reached, controller.Index(reached))
-	}
-	control := link.Connect(opts)
+	control := link.Connect(link.Options{
+		Config: n.opts.Config, ClusterID: dirs.clusterID, Reached: dirs.reached, Remember: n.remember,
+		Dial: n.opts.Dial, Fail: n.fail, Logger: n.opts.Logger,
+	})
 	n.onClose(control.Close)
 	if err := control.Discover(ctx); err != nil {
 		return err
 	}
 	return n.startBroker(ctx, dirs, control)
-}
-
-func (n *Node) remember(index controller.Index) {
-	for _, dir := range n.opts.Config.LogDirs {
-		if err := datadir.Remember(n.opts.FS, dir, uint64(index)); err != nil {
-			n.opts.Logger.Warn("cannot note how far the metadata has come", "directory", dir, "error", err)
-		}
-	}
 }
 
 // startBroker registers the broker, and returns once it serves.
@@ -50,6 +35,11 @@ func (n *Node) startBroker(ctx context.Context, dirs *claim, control *link.Link)
 	stores, err := n.openStores()
 	if err != nil {
 		return err
+	}
+	if dirs.reached > 0 {
+		if err := checkExplained(control.Image(), stores); err != nil {
+			return err
+		}
 	}
 	self := n.describe(dirs, control.Host())
 	missing := missingDisks(control.Image(), self, stores)

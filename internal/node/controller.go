@@ -22,7 +22,8 @@ const (
 func (n *Node) startController(dirs *claim) (*controller.Controller, error) {
 	cfg := n.opts.Config
 	control, err := controller.Open(controller.Options{
-		FS: n.opts.FS, Dir: metadataDir(cfg), NodeID: cfg.NodeID, ClusterID: dirs.clusterID, Group: n.group(), Config: cfg, Logger: n.opts.Logger,
+		FS: n.opts.FS, Dir: metadataDir(cfg), NodeID: cfg.NodeID, ClusterID: dirs.clusterID, Group: n.group(),
+		SnapshotAfterBytes: n.opts.SnapshotAfterBytes, Config: cfg, Logger: n.opts.Logger,
 	})
 	if err != nil {
 		return nil, err

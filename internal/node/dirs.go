@@ -2,21 +2,17 @@ package node
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/datadir"
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/log"
-	"github.com/klamm-io/klamm/internal/quorum"
-	"github.com/klamm-io/klamm/internal/vfs"
 )
 
 const metadataName = "__cluster_metadata"
@@ -29,6 +25,8 @@ type claim struct {
 	paths     []string
 	// ids has each path's identity. A new one's has a disk id and no more.
 	ids []datadir.Identity
+	// reached is how far the metadata had come for their partitions, or 0.
+	reached controller.Index
 }
 
 // claimDirs locks the node's directories, unless one is unfit for this node, whose
@@ -53,7 +51,12 @@ func (n *Node) claimDirs() (*claim, error) {
 	if c.ids, c.clusterID, err = n.inspect(paths); err != nil {
 		return nil, err
 	}
-	for i := range c.ids {
+	for i, path := range paths {
+		reached, err := datadir.Reached(n.opts.FS, path)
+		if err != nil {
+			return nil, err
+		}
+		c.reached = max(c.reached, controller.Index(reached))
 		c.ids[i].DiskID = cmp.Or(c.ids[i].DiskID, kafka.RandomID())
 	}
 	return c, nil
@@ -140,59 +143,6 @@ func (n *Node) inspect(paths []string) (ids []datadir.Identity, clusterID string
 		ids[i] = id
 	}
 	return ids, clusterID, n.checkMetadata(paths, ids)
-}
-
-// checkMetadata refuses to start on empty metadata beside directories that are in
-// use, as all their partitions would be set aside. The first path is the metadata's.
-func (n *Node) checkMetadata(paths []string, ids []datadir.Identity) error {
-	cfg := n.opts.Config
-	if !cfg.IsController {
-		return nil
-	}
-	hasMetadata := func(path string) bool {
-		_, err := n.opts.FS.List(filepath.Join(path, metadataName))
-		return !errors.Is(err, fs.ErrNotExist)
-	}
-	if at := slices.IndexFunc(paths, hasMetadata); at > 0 {
-		return fmt.Errorf("the cluster's metadata is in %s, and not in %s: list that directory first in log.dirs, or set metadata.log.dir to it",
-			paths[at], paths[0])
-	}
-	if _, votes := cfg.OwnVoter(); !cfg.Alone() && (len(cfg.Voters) > 1 || !votes) {
-		return nil // the other controllers have a copy
-	}
-	if at := slices.IndexFunc(ids, func(id datadir.Identity) bool { return id.DiskID != "" }); at > 0 {
-		return fmt.Errorf("data directory %s is in use, but %s, which should hold the cluster's metadata, is missing or empty: "+
-			"bring it back, or start anew with empty directories", paths[at], paths[0])
-	}
-	return n.checkMetadataLog(paths, ids[0].DiskID != "")
-}
-
-// checkMetadataLog refuses to start a new metadata log beside partitions, or for
-// a cluster whose other brokers may have some.
-func (n *Node) checkMetadataLog(paths []string, marked bool) error {
-	fsys, dir := n.opts.FS, metadataDir(n.opts.Config)
-	if exists, err := quorum.Exists(fsys, dir); exists || err != nil {
-		return err
-	}
-	for _, path := range paths {
-		entries, _ := fsys.List(path) // one that cannot be listed fails to open
-		if i := slices.IndexFunc(entries, isPartition); i >= 0 {
-			return fmt.Errorf("data directory %s holds partitions, such as %s, but the metadata that explains them is missing from %s: "+
-				"bring it back, name the controllers if this node was part of a cluster, or start anew with empty directories",
-				path, entries[i].Name, dir)
-		}
-	}
-	// Only a lone node marks its directories before it has a log.
-	if marked && !n.opts.Config.Alone() {
-		return fmt.Errorf("this is its cluster's only controller, and the metadata is missing from %s: bring it back, or start anew with empty directories", dir)
-	}
-	return nil
-}
-
-// isPartition reports whether e is a directory called TOPIC-NUMBER.
-func isPartition(e vfs.Entry) bool {
-	topic := strings.TrimRight(e.Name, "0123456789")
-	return e.IsDir && topic != e.Name && strings.HasSuffix(topic, "-")
 }
 
 func (n *Node) openStores() ([]*log.Store, error) {

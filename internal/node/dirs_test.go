@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,16 +11,23 @@ import (
 	"github.com/klamm-io/klamm/internal/wire/wiretest"
 )
 
-const twoDirs = "log.dirs=/a,/b"
+const (
+	twoDirs     = "log.dirs=/a,/b"
+	metadataLog = "/a/__cluster_metadata/metadata.raft"
+)
 
 // usedDisk has a stopped node 1, with partition 0 of topic t in /a and 1 in /b.
 func usedDisk(t *testing.T) *vfs.Mem {
 	mem := vfs.NewMem()
+	use(t, mem)
+	return mem
+}
+
+func use(t *testing.T, mem *vfs.Mem) {
 	f := start(t, mem, twoDirs, "node.id=1")
 	f.CreateTopic("t", 2)
 	f.Do(wiretest.ProduceRequest("t", -1, wiretest.Batch(nil, "in a"), wiretest.Batch(nil, "in b")))
 	f.stop()
-	return mem
 }
 
 func TestUnfitDirectoriesAreRefusedUntouched(t *testing.T) {
@@ -94,9 +102,30 @@ func TestATopicDeletedWhileItsDirectoryWasAwayStaysDeleted(t *testing.T) {
 	want(t, "records", start(t, mem, twoDirs).Values("t", 1), "[]")
 }
 
-func TestPartitionsThatMetadataDoesNotExplainAreSetAside(t *testing.T) {
+func TestALoneNodeWithPartitionsAndNoMetadataIsRefusedUntouched(t *testing.T) {
 	mem := usedDisk(t)
-	must(t, mem.RemoveAll("/a/__cluster_metadata"))
+	must(t, mem.RemoveAll(metadataLog))
+	mem.SetHook(func(op vfs.Op) error {
+		if op.Mutates() {
+			t.Errorf("%s %s", op.Kind, op.Path)
+		}
+		return nil
+	})
+	_, err := tryStart(t, new(memnet.Network), mem, twoDirs)
+	wantError(t, err, "/a holds partitions, such as t-0, but the metadata that explains them is missing")
+}
+
+func TestPartitionsThatOldMetadataDoesNotExplainAreSetAsideOnlyOnRequest(t *testing.T) {
+	mem := vfs.NewMem()
+	start(t, mem, twoDirs).stop()
+	beforeTheTopic, err := vfs.ReadFile(mem, metadataLog, 1<<20)
+	must(t, err)
+	use(t, mem)
+	must(t, vfs.ReplaceFile(mem, metadataLog, beforeTheTopic))
+	_, err = tryStart(t, new(memnet.Network), mem, twoDirs)
+	wantError(t, err, "metadata is older than t-0 in /a")
+
+	must(t, errors.Join(mem.Remove("/a/metadata.reached"), mem.Remove("/b/metadata.reached")))
 	f := start(t, mem, twoDirs)
 	f.CreateTopic("t", 2)
 	want(t, "records of the namesake", f.Values("t", 0), "[]")

@@ -29,6 +29,8 @@ type Options struct {
 	Listen func(address string) (net.Listener, error)
 	Dial   wire.Dialer
 	Tuning log.Tuning
+	// SnapshotAfterBytes, unless 0, is the least metadata log to replace with a snapshot.
+	SnapshotAfterBytes int64
 }
 
 // Node is a running node.
@@ -102,6 +104,10 @@ func (n *Node) startAlone(ctx context.Context, dirs *claim) error {
 	control, err := n.startController(dirs)
 	if err != nil {
 		return err
+	}
+	// Its log is at hand, so the note only has to be there.
+	if dirs.reached == 0 {
+		n.remember(control.Index())
 	}
 	return n.startBroker(ctx, dirs, link.Local(n.opts.Config, control))
 }
