@@ -35,7 +35,12 @@ func startAdminNode(t *testing.T, settings ...string) *adminNode {
 
 func (n *adminNode) connect() {
 	n.Helper()
-	conn, err := harness.Dial(n.Context(), n.cluster.Addr())
+	n.connectTo(n.cluster.Addr())
+}
+
+func (n *adminNode) connectTo(addr string) {
+	n.Helper()
+	conn, err := harness.Dial(n.Context(), addr)
 	if err != nil {
 		n.Fatal(err)
 	}

@@ -45,7 +45,7 @@ func TestARestartKeepsTopicsAndRaisesTheirLeaderEpochs(t *testing.T) {
 	n.cluster.Restart()
 	n.connect()
 	kept := n.topic("kept")
-	n.want("after a restart", cluster+" true 1", *n.metadata(13, false).ClusterID, kept.TopicID == id, kept.Partitions[0].LeaderEpoch)
+	n.want("after a restart", cluster+" true 2", *n.metadata(13, false).ClusterID, kept.TopicID == id, kept.Partitions[0].LeaderEpoch)
 	n.want("settings", "5000 DYNAMIC_TOPIC_CONFIG 2000000 DYNAMIC_DEFAULT_BROKER_CONFIG", n.setting("kept", "retention.ms"), n.setting("kept", "segment.bytes"))
 	n.wantCode("the deleted topic", kerr.UnknownTopicOrPartition, n.topic("gone").ErrorCode)
 }

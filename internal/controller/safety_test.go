@@ -186,7 +186,8 @@ func (w *world) disturb(id kafka.NodeID) {
 		earlier := w.member(id)
 		w.afterTending = func() {
 			if w.member(id) != earlier {
-				w.logs[id], w.afterTending = w.logs[id][:kept], w.observe
+				w.logs[id], w.afterTending = w.logs[id][:min(kept, len(w.logs[id]))], w.observe
+				w.forgetDamaged()
 			}
 			w.observe()
 		}
@@ -256,12 +257,7 @@ func (w *world) observe() {
 		w.seen["reassigned"]++
 	}
 
-	// A record is lost by right only if damage took it from every replica.
-	holders := slices.Concat(p.ISR, p.ELR)
-	if len(holders) > 0 && !slices.ContainsFunc(was.Replicas, w.isComplete) {
-		w.forgetDamaged(was.Replicas)
-	}
-	for _, id := range holders {
+	for _, id := range slices.Concat(p.ISR, p.ELR) {
 		w.require(w.isComplete(id), fmt.Sprintf("broker %d may lead, and lacks committed records", id))
 	}
 	if p.Leader != was.Leader && slices.Contains(was.ELR, p.Leader) {
@@ -275,8 +271,9 @@ func (w *world) observe() {
 }
 
 // forgetDamaged cuts what counts as committed down to what some replica still has.
-func (w *world) forgetDamaged(replicas ids) {
-	for !slices.ContainsFunc(replicas, w.isComplete) {
+// A record is lost by right only if damage took its last copy.
+func (w *world) forgetDamaged() {
+	for !slices.ContainsFunc(w.first().Replicas, w.isComplete) {
 		w.committed = w.committed[:len(w.committed)-1]
 	}
 }

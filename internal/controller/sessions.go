@@ -149,7 +149,8 @@ func (s *sessions) heartbeat(image *metadata.Image, h Heartbeat, now time.Time) 
 		}
 	}
 	ses := s.session(m)
-	ses.renewed, ses.heardAt, ses.closedAt, ses.exempt = s.clock, now, time.Time{}, false
+	ses.renewed, ses.heardAt, ses.closedAt = s.clock, now, time.Time{}
+	ses.exempt, ses.replaced = false, false
 	ses.ready, ses.stopping, ses.stopped = h.Ready, ses.stopping || h.Stopping, ses.stopped || h.Stopped
 	if !slices.Equal(ses.endList, h.LogEnds) {
 		ses.endList, ses.ends, s.endsChanged = slices.Clone(h.LogEnds), make(map[kafka.PartitionID]metadata.LogEnd, len(h.LogEnds)), true

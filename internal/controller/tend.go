@@ -90,7 +90,7 @@ func (s *sessions) judge(image *metadata.Image, now time.Time) verdict {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.newlyActive {
-		s.takeOver(image, now)
+		s.takeOver(image)
 	}
 	v := verdict{endsChanged: s.endsChanged}
 	s.newlyActive, s.endsChanged = false, false
@@ -125,7 +125,7 @@ func (s *sessions) judge(image *metadata.Image, now time.Time) verdict {
 
 // takeOver keeps what this voter heard as a standby, except where the controller
 // before it evidently heard better: it would have fenced a broker so long gone.
-func (s *sessions) takeOver(image *metadata.Image, now time.Time) {
+func (s *sessions) takeOver(image *metadata.Image) {
 	for _, b := range image.Brokers() {
 		ses := s.session(member(b))
 		ses.steadySince = time.Time{}
