@@ -24,6 +24,9 @@ type Registration struct {
 	// Intact lists the partitions whose logs the broker holds undamaged, with
 	// nothing lost that it had not synced.
 	Intact []kafka.PartitionID
+	// Replaces, unless nil, is the epoch that the id must have now, or 0 for none. It
+	// keeps the late request of a process that has died from ousting its successor.
+	Replaces *metadata.BrokerEpoch
 }
 
 // Register ends a broker's earlier life and gives it an epoch. It stays fenced
@@ -57,7 +60,7 @@ func (c *Controller) Register(ctx context.Context, r Registration) (metadata.Bro
 
 func (d *draft) checkRegistration(r Registration) error {
 	id := r.Broker.ID
-	_, known := d.image.Broker(id)
+	earlier, known := d.image.Broker(id)
 	switch {
 	case id < 0 || r.Broker.Incarnation == "":
 		return kafka.Errorf(kerr.InvalidRegistration, "a broker needs an id of 0 or more, not %d, and an incarnation", id)
@@ -65,6 +68,8 @@ func (d *draft) checkRegistration(r Registration) error {
 		return kafka.Errorf(kerr.InconsistentClusterID,
 			"the data of broker %d belong to cluster %s, and these controllers to cluster %s: name the right controllers, or give the broker an empty directory",
 			id, r.ClusterID, d.image.ClusterID())
+	case r.Replaces != nil && *r.Replaces != earlier.Epoch && earlier.Incarnation != r.Broker.Incarnation:
+		return kafka.Errorf(kerr.StaleBrokerEpoch, "broker %d has epoch %d by now, not %d", id, earlier.Epoch, *r.Replaces)
 	case !known && len(d.image.Brokers()) >= MaxBrokers:
 		return kafka.Errorf(kerr.InvalidRegistration, "the cluster has %d brokers, which is its limit: unregister one that is gone", MaxBrokers)
 	}

@@ -2,11 +2,14 @@ package link
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/metadata"
@@ -43,10 +46,16 @@ type membership struct {
 // Register makes this process the broker of its id, and returns once Image shows
 // that. It waits for as long as no controller is active.
 func (l *Link) Register(ctx context.Context, r controller.Registration) error {
-	epoch, err := registerCall.run(ctx, l, r)
-	for l.local == nil && isPassing(err) {
+	try := func() (metadata.BrokerEpoch, error) {
+		// A refusal, like any answer, brings the image up to date.
+		earlier, _ := l.Image().Broker(r.Broker.ID)
+		r.Replaces = &earlier.Epoch
+		return registerCall.run(ctx, l, r)
+	}
+	epoch, err := try()
+	for l.local == nil && (isPassing(err) || errors.Is(err, kerr.StaleBrokerEpoch)) {
 		if err = l.until(ctx, func() bool { return l.reign.active != nil }); err == nil {
-			epoch, err = registerCall.run(ctx, l, r)
+			epoch, err = try()
 		}
 	}
 	if err != nil {
