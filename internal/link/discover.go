@@ -27,11 +27,13 @@ func (l *Link) Discover(ctx context.Context) error {
 	var found standing
 	var address string
 	err := l.until(ctx, func() bool {
-		p := l.prevailing()
-		if p != nil {
-			found, address = p.standing, p.address
+		for _, p := range l.peers {
+			if p.standing.Active && l.prevails(p.standing.ClusterID) {
+				found, address = p.standing, p.address
+				return true
+			}
 		}
-		return p != nil
+		return false
 	})
 	if err != nil {
 		return err
@@ -51,24 +53,21 @@ func (l *Link) Discover(ctx context.Context) error {
 	return l.awaitIndex(ctx, max(found.Index, l.opts.Reached))
 }
 
-// prevailing returns an active controller whose cluster is that of most. One
-// stray among them thus misleads nobody. The caller holds mu.
-func (l *Link) prevailing() *peer {
-	votes, open := map[string]int{}, 0
+// prevails reports whether a cluster is that of most controllers in the settings,
+// of those that have one or may yet answer. One stray among them thus misleads
+// nobody. The caller holds mu.
+func (l *Link) prevails(clusterID string) bool {
+	votes, open := 0, 0
 	for _, p := range l.peers {
-		if p.standing.ClusterID != "" {
-			votes[p.standing.ClusterID]++
-		}
-		if p.standing.ClusterID != "" || p.contact == nil && p.err == nil {
+		switch its := p.standing.ClusterID; {
+		case !p.configured:
+		case its != "" && its == clusterID:
+			votes, open = votes+1, open+1
+		case its != "" || p.contact == nil && p.err == nil:
 			open++
 		}
 	}
-	for _, p := range l.peers {
-		if p.standing.Active && 2*votes[p.standing.ClusterID] > open {
-			return p
-		}
-	}
-	return nil
+	return 2*votes > open
 }
 
 // checkNotBehind fails if the active controller stays behind what this broker has

@@ -78,7 +78,7 @@ func (l *Link) beat(ctx context.Context, p *peer, conn *wire.Conn) error {
 		p.contact, p.endContact = context.WithCancel(ctx)
 	}
 	p.told, p.local = self.stage, conn.LocalAddr()
-	if l.update(p, r.From); l.inTouch(p) {
+	if l.update(p, r.From); l.inTouch(p) || l.clusterID == "" && l.prevails(r.From.ClusterID) {
 		l.learn(p, r.Result.Voters)
 	}
 	return nil

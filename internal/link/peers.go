@@ -135,7 +135,7 @@ func (l *Link) learn(from *peer, voters []quorum.Voter) {
 	}
 	isConfigured := func(v quorum.Voter) bool {
 		return slices.ContainsFunc(l.peers, func(p *peer) bool {
-			return p.configured && (p.address == v.Address || l.inTouch(p) && p.standing.ID == v.ID)
+			return p.configured && (p.address == v.Address || p.standing.ClusterID == from.standing.ClusterID && p.standing.ID == v.ID)
 		})
 	}
 	var wanted []string

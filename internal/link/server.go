@@ -61,7 +61,11 @@ func (c call[Args, Result]) servedBy(s *server, handle func(context.Context, *wi
 		ctx, cancel := context.WithTimeout(ctx, min(req.Timeout, callTimeout))
 		defer cancel()
 		var r reply[Result]
-		if r.Err = s.checkCluster(req.ClusterID); r.Err == nil {
+		// A broker finds its cluster by heartbeats that name none.
+		if c.key != keyHeartbeat || req.ClusterID != "" {
+			r.Err = s.checkCluster(req.ClusterID)
+		}
+		if r.Err == nil {
 			r.Result, r.Err = handle(ctx, client, req.Args)
 		}
 		r.From = s.standing()

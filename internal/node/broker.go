@@ -42,7 +42,13 @@ func (n *Node) startBroker(ctx context.Context, dirs *claim, control *link.Link)
 		}
 	}
 	self := n.describe(dirs, control.Host())
-	missing := missingDisks(control.Image(), self, stores)
+	missing, all := missingDisks(control.Image(), self, stores)
+	// With none of the disks it is another machine under the same id. To claim them
+	// would let it pass for a restart of a broker that still runs.
+	replacement := all && !cfg.Alone()
+	if replacement {
+		missing = nil
+	}
 	self.DiskIDs = append(self.DiskIDs, missing...)
 	replicas := replica.NewManager(replica.Options{
 		Config: cfg, Stores: stores, DiskMissing: len(missing) > 0, Logger: logger,
@@ -55,6 +61,9 @@ func (n *Node) startBroker(ctx context.Context, dirs *claim, control *link.Link)
 	}
 	if err := control.Register(ctx, controller.Registration{Broker: self, ClusterID: dirs.clusterID, Intact: replicas.Intact()}); err != nil {
 		return fmt.Errorf("cannot register broker %d: %w", cfg.NodeID, err)
+	}
+	if replacement {
+		logger.Warn("this broker has none of its earlier data directories: the partitions that had no other replica start empty")
 	}
 	// A node that is refused leaves new directories free for another id.
 	if !cfg.Alone() {
@@ -137,13 +146,12 @@ func (n *Node) describe(dirs *claim, host string) metadata.Broker {
 }
 
 // missingDisks returns the broker's earlier disks that are away, for as long as
-// one may hold a partition's only copy. A broker with none of its disks is a new
-// machine under an old id, and waits for nothing.
-func missingDisks(image *metadata.Image, self metadata.Broker, stores []*log.Store) []string {
+// one may hold a partition's only copy.
+func missingDisks(image *metadata.Image, self metadata.Broker, stores []*log.Store) (missing []string, all bool) {
 	before, _ := image.Broker(self.ID)
-	missing := slices.DeleteFunc(slices.Clone(before.DiskIDs), func(id string) bool { return slices.Contains(self.DiskIDs, id) })
-	if len(missing) == 0 || len(missing) == len(before.DiskIDs) && len(image.Brokers()) > 1 {
-		return nil
+	missing = slices.DeleteFunc(slices.Clone(before.DiskIDs), func(id string) bool { return slices.Contains(self.DiskIDs, id) })
+	if len(missing) == 0 {
+		return nil, false
 	}
 	held := map[kafka.PartitionID]bool{}
 	for _, s := range stores {
@@ -154,9 +162,9 @@ func missingDisks(image *metadata.Image, self metadata.Broker, stores []*log.Sto
 	for t := range image.Topics() {
 		for i, p := range t.Partitions {
 			if slices.Equal(p.Replicas, []kafka.NodeID{self.ID}) && !held[kafka.PartitionID{Topic: t.ID, Index: int32(i)}] {
-				return missing
+				return missing, len(missing) == len(before.DiskIDs)
 			}
 		}
 	}
-	return nil
+	return nil, false
 }

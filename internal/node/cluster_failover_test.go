@@ -69,12 +69,12 @@ func TestThreeReplicasStayReadableWithTwoBrokersDown(t *testing.T) {
 		c.runZooKeeper()
 		c.form(3, toZooKeeper, "min.insync.replicas=2")
 		c.create("t", 3, "a", "b")
-		replicas := c.await("t", allInSync).Replicas
+		replicas := c.await(allInSync).Replicas
 		for i := range 2 {
 			c.kill(int(replicas[i]))
-			c.await("t", func(p kadm.PartitionDetail) bool { return p.Leader == replicas[i+1] })
+			c.await(func(p kadm.PartitionDetail) bool { return p.Leader == replicas[i+1] })
 		}
-		c.wantValues("t", "a", "b")
+		c.wantValues("a", "b")
 	})
 }
 
@@ -92,7 +92,7 @@ func TestBrokersServeOnWithoutTheirController(t *testing.T) {
 		created, err := kadm.NewClient(client).CreateTopics(c.ctx, 1, 1, nil, "u")
 		must(t, err)
 		wantError(t, created["u"].Err, "REQUEST_TIMED_OUT")
-		c.wantValues("t", "a", "b")
+		c.wantValues("a", "b")
 		c.stop(1)
 		if took := time.Since(began); took > time.Second {
 			t.Errorf("waited %v for a controller that is known to be gone", took)
@@ -108,7 +108,7 @@ func TestAWipedBrokerComesBackUnderItsID(t *testing.T) {
 		c.machine(2).disk = vfs.NewMem()
 		must(t, c.restart(2))
 		c.ready(2)
-		c.await("t", allInSync)
+		c.await(allInSync)
 		want(t, "its copy", treeHolds(t, c.machine(2).disk, "/data/t-0", "a"), "true")
 	})
 }

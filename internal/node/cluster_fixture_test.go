@@ -182,8 +182,10 @@ func (c *cluster) write(topic string, values ...string) {
 	}
 }
 
-func (c *cluster) wantValues(topic string, values ...string) {
+// wantValues reads topic t.
+func (c *cluster) wantValues(values ...string) {
 	c.t.Helper()
+	const topic = "t"
 	client := c.client(kgo.ConsumeTopics(topic))
 	defer client.Close()
 	var got []string
@@ -195,9 +197,10 @@ func (c *cluster) wantValues(topic string, values ...string) {
 	}
 }
 
-// await returns a topic's first partition once it is as done wants it.
-func (c *cluster) await(topic string, done func(kadm.PartitionDetail) bool) kadm.PartitionDetail {
+// await returns topic t's partition once it is as done wants it.
+func (c *cluster) await(done func(kadm.PartitionDetail) bool) kadm.PartitionDetail {
 	c.t.Helper()
+	const topic = "t"
 	client := c.client()
 	defer client.Close()
 	for ; ; time.Sleep(25 * time.Millisecond) {

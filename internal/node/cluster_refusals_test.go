@@ -28,13 +28,16 @@ func (c *cluster) wantKept(n int) {
 func (c *cluster) wantUndisturbed() {
 	c.t.Helper()
 	time.Sleep(3 * time.Second)
-	p := c.await("t", func(kadm.PartitionDetail) bool { return true })
+	p := c.await(func(kadm.PartitionDetail) bool { return true })
 	want(c.t, "in-sync replicas and leader epoch", []int{len(p.ISR), int(p.LeaderEpoch)}, "[3 0]")
 }
 
 func TestADuplicateIDIsRefusedAndLeavesItsDirectoryFree(t *testing.T) {
 	inCluster(t, func(t *testing.T, c *cluster) {
 		withData(c)
+		// Partitions that only broker 2 has must not make the other claim its disks.
+		_, err := kadm.NewClient(c.client()).CreateTopic(c.ctx, 3, 1, nil, "unreplicated")
+		must(t, err)
 		c.run(4, toZooKeeper, "node.id=2")
 		wantError(t, c.outcome(4), "cannot register broker 2: ")
 		want(t, "what it logged", c.machine(4).output.String(), "")
@@ -80,7 +83,7 @@ func TestANodeOfAnotherClusterIsRefused(t *testing.T) {
 				c.machine(n).disk = foreign
 				c.run(n, threeVoters)
 				wantError(t, c.outcome(n), "cluster")
-				c.wantValues("t", precious)
+				c.wantValues(precious)
 			})
 		})
 	}
@@ -95,7 +98,7 @@ func TestWipedControllersCostNoBrokerItsData(t *testing.T) {
 		c.runZooKeeper()
 		time.Sleep(5 * time.Second)
 		c.wantLogged(1, "a controller is of another cluster")
-		c.wantValues("t", precious)
+		c.wantValues(precious)
 
 		c.stop(1)
 		must(t, c.restart(1))
@@ -108,7 +111,7 @@ func TestWipedControllersCostNoBrokerItsData(t *testing.T) {
 		must(t, c.restart(1))
 		c.ready(1)
 		c.write("t", "more")
-		c.wantValues("t", precious, "more")
+		c.wantValues(precious, "more")
 	})
 }
 

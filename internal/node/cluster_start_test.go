@@ -21,23 +21,25 @@ func TestVotersStartInAnyOrderAndSayWhatTheyWaitFor(t *testing.T) {
 			c.ready(order...)
 			c.wantLogged(order[0], "waiting for an active controller")
 			c.create("t", 4, "a")
-			c.wantValues("t", "a")
+			c.wantValues("a")
 		})
 	}
 }
 
 func TestControllersApartKnownByTheirAddressesAlone(t *testing.T) {
 	const servers = "controller.quorum.bootstrap.servers=10.0.0.4:9093,10.0.0.5:9093,10.0.0.6:9093"
-	inCluster(t, func(t *testing.T, c *cluster) {
-		for n := 4; n <= 6; n++ {
-			c.load(n, config.LoadController, fmt.Sprint("node.id=", n), servers, "listeners=CONTROLLER://"+ip(n)+":9093", "log.dirs=/data")
-		}
-		// The brokers name one controller, and outlive it.
-		c.form(3, "process.roles=broker", "controller.quorum.bootstrap.servers=10.0.0.4:9093")
-		c.kill(4)
-		c.create("t", 3, "a")
-		c.wantValues("t", "a")
-	})
+	// Whichever is active, the brokers that name one controller find it, and outlive that one.
+	for named := 4; named <= 6; named++ {
+		inCluster(t, func(t *testing.T, c *cluster) {
+			for n := 4; n <= 6; n++ {
+				c.load(n, config.LoadController, fmt.Sprint("node.id=", n), servers, "listeners=CONTROLLER://"+ip(n)+":9093", "log.dirs=/data")
+			}
+			c.form(3, "process.roles=broker", "controller.quorum.bootstrap.servers="+ip(named)+":9093")
+			c.kill(named)
+			c.create("t", 3, "a")
+			c.wantValues("a")
+		})
+	}
 }
 
 func TestAWaitingBrokerRefusesClientsAndStopsAtOnce(t *testing.T) {
@@ -87,11 +89,11 @@ func TestALoneNodeGrowsIntoACluster(t *testing.T) {
 			moved, err := kadm.NewClient(c.client()).AlterPartitionAssignments(c.ctx, move)
 			must(t, err)
 			must(t, moved.Error())
-			c.await("t", func(p kadm.PartitionDetail) bool { return len(p.ISR) == 3 })
+			c.await(func(p kadm.PartitionDetail) bool { return len(p.ISR) == 3 })
 
 			c.kill(1)
 			c.write("t", "together")
-			c.wantValues("t", "alone", "together")
+			c.wantValues("alone", "together")
 		})
 	}
 }
