@@ -35,6 +35,7 @@ type Broker struct {
 	logger     *slog.Logger
 
 	apis        []wire.API
+	ledGroups   map[int32]kafka.LeaderEpoch // leadGroups' own
 	sessions    *sessionCache
 	producerIDs *producerIDs
 	produces    pool[produce]
@@ -46,7 +47,9 @@ func New(opts Options) *Broker {
 	b := &Broker{
 		cfg: opts.Config, controller: opts.Controller, replicas: opts.Replicas, groups: opts.Groups, logger: opts.Logger,
 		sessions: newSessionCache(opts.Config.FetchSessionSlots), producerIDs: newProducerIDs(),
+		ledGroups: map[int32]kafka.LeaderEpoch{},
 	}
+	b.replicas.OnUpdate(b.leadGroups)
 	b.apis = slices.Concat(b.dataAPIs(), b.adminAPIs(), b.groupAPIs(), b.quorumAPIs())
 	slices.SortFunc(b.apis, func(x, y wire.API) int { return int(x.Key - y.Key) })
 	return b
@@ -72,26 +75,29 @@ func (b *Broker) dataAPIs() []wire.API {
 func (b *Broker) Apply(prev, next *metadata.Image) {
 	b.replicas.Apply(next)
 	for old, t := range next.ChangedSince(prev) {
-		switch {
-		case t == nil:
+		if t == nil {
 			b.groups.TopicDeleted(old.Name, old.ID)
-		case t.Name == kafka.OffsetsTopic:
-			b.leadGroups(old, t)
 		}
 	}
 }
 
-// leadGroups hands the coordinator each partition that this broker leads under a
-// new epoch, and takes from it those that another does.
-func (b *Broker) leadGroups(old, t *metadata.Topic) {
+// leadGroups hands the coordinator each partition of the offsets topic that this
+// broker leads under a new epoch, and takes from it those that it no longer does.
+func (b *Broker) leadGroups(t *replica.Topic) {
+	if t.Name != kafka.OffsetsTopic {
+		return
+	}
 	for i, state := range t.Partitions {
-		if old != nil && i < len(old.Partitions) && old.Partitions[i].LeaderEpoch == state.LeaderEpoch {
-			continue
-		}
-		if p, err := b.replicas.Partition(t.Name, int32(i)); err == nil && state.Leader == b.cfg.NodeID {
-			b.groups.Lead(int32(i), int32(len(t.Partitions)), p.Term(state.LeaderEpoch))
-		} else {
-			b.groups.Resign(int32(i))
+		index := int32(i)
+		epoch, led := b.ledGroups[index]
+		switch p, err := t.Partition(index); {
+		case err != nil || state.Leader != b.cfg.NodeID:
+			if delete(b.ledGroups, index); led {
+				b.groups.Resign(index)
+			}
+		case !led || epoch != state.LeaderEpoch:
+			b.ledGroups[index] = state.LeaderEpoch
+			b.groups.Lead(index, int32(len(t.Partitions)), p.Term(state.LeaderEpoch))
 		}
 	}
 }

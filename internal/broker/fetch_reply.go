@@ -113,7 +113,7 @@ func (f *fetch) encodePartition(e fetchEncoder, item *fetchItem) {
 	e.Grow(fieldBytes)
 	start := len(e.Buf)
 	f.encodeFields(e, item)
-	if err := e.records(item.result.Span); err != nil {
+	if err := e.records(item.result); err != nil {
 		// If the segment has just been deleted, compacted or cut, the next fetch finds out.
 		changed := errors.Is(err, log.ErrGone) || item.result.Span.Stale()
 		if e.Buf, item.result.Span = e.Buf[:start], (log.Span{}); !changed {
@@ -151,7 +151,8 @@ func (f *fetch) encodeFields(e fetchEncoder, item *fetchItem) {
 	}
 }
 
-func (e fetchEncoder) records(span log.Span) error {
+func (e fetchEncoder) records(result replica.ReadResult) error {
+	span := result.Span
 	e.length(span.Length)
 	if span.Length == 0 {
 		return nil
@@ -161,11 +162,17 @@ func (e fetchEncoder) records(span log.Span) error {
 		return err
 	}
 	if span.Length >= sendFileBytes {
-		e.Splice(wire.FileRange{File: file.File(), Position: span.Position, Length: span.Length, Owner: file})
+		piece := wire.FileRange{File: file.File(), Position: span.Position, Length: span.Length, Owner: file}
+		if result.Uncommitted {
+			piece.Stale = span.Stale
+		}
+		e.Splice(piece)
 		return nil
 	}
 	defer file.Release()
-	_, err = file.File().ReadAt(e.Extend(span.Length), span.Position)
+	if _, err = file.File().ReadAt(e.Extend(span.Length), span.Position); err == nil && result.Uncommitted && span.Stale() {
+		err = log.ErrGone
+	}
 	return err
 }
 

@@ -22,7 +22,7 @@ func TestFetchRepliesAreWhatKmsgEncodes(t *testing.T) {
 	large.Stamp(0, 0)
 	n.Do(wiretest.ProduceRequest("t", -1, small, large))
 	n.restart()
-	n.write("t", 4, "of epoch 1")
+	n.write("t", 4, "of epoch 2")
 	host, port := n.metadata(12, false).Brokers[0].Host, n.metadata(12, false).Brokers[0].Port
 	self := n.metadata(12, false).Brokers[0].NodeID
 
@@ -60,7 +60,7 @@ func TestFetchRepliesAreWhatKmsgEncodes(t *testing.T) {
 				unknown.ErrorCode = kerr.UnknownTopicID.Code
 			}
 			if version >= 16 {
-				fenced.CurrentLeader.LeaderID, fenced.CurrentLeader.LeaderEpoch = self, 1
+				fenced.CurrentLeader.LeaderID, fenced.CurrentLeader.LeaderEpoch = self, 2
 				want.Brokers = []kmsg.FetchResponseBroker{{NodeID: self, Host: host, Port: port}}
 			}
 			want.Topics = []kmsg.FetchResponseTopic{

@@ -20,7 +20,7 @@ func TestListOffsetsFindsTimesAndEnds(t *testing.T) {
 	n.restart()
 	// Each is the error, offset, timestamp and leader epoch.
 	for at, want := range map[int64]string{
-		-1: "0 3 -1 1", -2: "0 0 -1 0", -3: "0 1 3000 0", -4: "0 0 -1 0", -5: "0 -1 -1 -1", -7: "35 -1 -1 -1",
+		-1: "0 3 -1 2", -2: "0 0 -1 0", -3: "0 1 3000 0", -4: "0 0 -1 0", -5: "0 -1 -1 -1", -7: "35 -1 -1 -1",
 		0: "0 0 1000 0", 1500: "0 1 3000 0", 3001: "0 -1 -1 -1",
 	} {
 		got := n.ListOffset("t", 0, at)
@@ -41,10 +41,11 @@ func TestEachStartIsALeaderEpochWithAnEnd(t *testing.T) {
 	n.restart()
 	n.write("t", 0, "c")
 	n.restart()
+	// A restart takes two epochs, the first with no leader.
 	// Each is the epoch asked for and the current one, then the error, epoch and end.
 	for ask, want := range map[[2]int32]string{
-		{0, 3}: "0 0 2", {1, 3}: "0 0 2", {2, -1}: "0 2 3", {3, 3}: "0 3 3", {4, 3}: "0 -1 -1", {-1, 3}: "0 -1 -1",
-		{0, 2}: "74 -1 -1", {0, 4}: "75 -1 -1",
+		{0, 6}: "0 0 2", {2, 6}: "0 0 2", {4, -1}: "0 4 3", {6, 6}: "0 6 3", {7, 6}: "0 -1 -1", {-1, 6}: "0 -1 -1",
+		{0, 5}: "74 -1 -1", {0, 7}: "75 -1 -1",
 	} {
 		got := n.Do(&kmsg.OffsetForLeaderEpochRequest{Version: 4, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{
 			Topic: "t", Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{LeaderEpoch: ask[0], CurrentLeaderEpoch: ask[1]}},

@@ -50,14 +50,19 @@ func (l *Log) Append(b record.Batch, epoch kafka.LeaderEpoch, now kafka.Timestam
 // write puts a batch that has its offsets at the end of the log. If that fails,
 // the log is as it was.
 func (l *Log) write(b record.Batch, now kafka.Timestamp) error {
+	if err := l.store.checkRoom(); err != nil {
+		return kafka.Errorf(kerr.KafkaStorageError, "%s: %v", l.store.Dir, err)
+	}
+	var err error
 	if l.mustRoll(b, now) {
-		if err := l.roll(l.end); err != nil {
-			return l.storageError(err)
-		}
+		err = l.roll(l.end)
 	}
 	seg := l.active()
 	position := seg.size
-	if err := l.writeAt(seg, b); err != nil {
+	if err == nil {
+		err = l.writeAt(seg, b)
+	}
+	if err != nil {
 		return l.storageError(err)
 	}
 	if l.recent == nil {

@@ -102,19 +102,21 @@ func (l *Log) save() error {
 // prepare returns the log's state once the disk holds all that it describes.
 // The slow lock is held.
 func (l *Log) prepare() (update, error) {
-	l.mu.Lock()
-	if l.closed {
-		l.mu.Unlock()
-		return update{log: l}, nil
-	}
-	var err error
-	for _, seg := range l.segments {
-		if err == nil {
-			err = seg.flushIndexes()
+	u := update{log: l}
+	err := l.store.insist(func() error {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.closed {
+			return nil
 		}
-	}
-	u := l.snapshot()
-	l.mu.Unlock()
+		for _, seg := range l.segments {
+			if err := seg.flushIndexes(); err != nil {
+				return err
+			}
+		}
+		u = l.snapshot()
+		return nil
+	})
 	if err != nil {
 		return update{}, l.store.fail(err)
 	}
@@ -140,18 +142,20 @@ func (l *Log) syncFiles(all bool) error {
 	l.mu.Unlock()
 
 	err := s.Err()
-	for _, h := range files {
+	then := func(step func() error) {
 		if err == nil {
-			err = h.use(vfs.File.Sync)
+			err = s.insist(step)
 		}
 	}
-	if err == nil && newDir {
-		if err = syncPath(s.FS, filepath.Join(l.dir, topicIDName)); err == nil {
-			err = s.FS.SyncDir(s.Dir)
-		}
+	for _, h := range files {
+		then(func() error { return h.use(vfs.File.Sync) })
 	}
-	if err == nil && (newDir || newNames) {
-		err = s.FS.SyncDir(l.dir)
+	if newDir {
+		then(func() error { return syncPath(s.FS, filepath.Join(l.dir, topicIDName)) })
+		then(func() error { return s.FS.SyncDir(s.Dir) })
+	}
+	if newDir || newNames {
+		then(func() error { return s.FS.SyncDir(l.dir) })
 	}
 	if err != nil {
 		return s.fail(err)

@@ -68,6 +68,18 @@ func TestCompactionKeepsTheLatestOfEachKeyInAnyMemory(t *testing.T) {
 	}
 }
 
+func TestAnyByteLimitFindsTheNextBatchInACompactedLog(t *testing.T) {
+	l := open(t, vfs.NewMem()).create(spec("t", 1), topicConfig(compacted))
+	items := churn(t, l, rand.New(rand.NewPCG(1, 0)), 200)
+	compactAll(t, l, testTime, 1<<20)
+	for _, it := range items {
+		batches, _, err := fetch(l, Query{From: it.offset, Limit: l.Offsets().End, MaxBytes: -1, AtLeastOne: true})
+		if err != nil || len(batches) != 1 || batches[0].LastOffset() < it.offset {
+			t.Fatalf("offset %d: %d batches, %v", it.offset, len(batches), err)
+		}
+	}
+}
+
 func TestCompactionStopsAtTheLimitAndTheLag(t *testing.T) {
 	l := open(t, vfs.NewMem()).create(spec("t", 1), topicConfig(compacted, func(c *config.Topic) { c.MinCompactionLagMs = 50 }))
 	items := churn(t, l, rand.New(rand.NewPCG(1, 0)), 100)

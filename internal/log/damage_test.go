@@ -158,6 +158,26 @@ func TestADamagedManifestStopsTheStartUntilItIsMovedAway(t *testing.T) {
 	wantItems(t, readAll(t, f.reopen().find("t", topicConfig())), items)
 }
 
+func TestRebuildingTheManifestDoesNotHideDamage(t *testing.T) {
+	mem, _ := closedStore(t)
+	must(t, mem.Remove(manifestPath))
+	flip(t, mem, firstData, 300)
+	f := open(t, mem)
+	if from, _ := f.create(spec("t", 1), topicConfig()).Doubt(); from != 1 {
+		t.Errorf("in doubt from %d", from)
+	}
+	f.wantLogged("level=ERROR")
+}
+
+func TestACopyReachesTheEndOfALogThatLostItsTail(t *testing.T) {
+	mem, _ := closedStore(t)
+	must(t, mem.RemoveAll("/data/t-0"))
+	follower := open(t, vfs.NewMem()).create(spec("t", 1), topicConfig())
+	if copyAll(t, open(t, mem).find("t", topicConfig()), follower); follower.Offsets().End != 60 {
+		t.Errorf("%+v", follower.Offsets())
+	}
+}
+
 func TestALaterFormatIsRefusedUntouched(t *testing.T) {
 	mem, _ := closedStore(t)
 	must(t, vfs.ReplaceFile(mem, manifestPath, sealFrame(append(newFrame(nil), 0, formatVersion+1), 0, 0)))

@@ -118,22 +118,66 @@ func TestAFailedSyncTakesTheDirectoryOffline(t *testing.T) {
 	}
 }
 
-func TestAFailedWriteStoresNothingAndWritesResume(t *testing.T) {
-	f := open(t, vfs.NewMem())
-	l := f.create(spec("t", 1), topicConfig())
-	items := fill(t, l, 3, 10)
-	f.mem.SetHook(func(op vfs.Op) error {
-		if op.Kind == vfs.OpWrite && strings.HasSuffix(op.Path, dataSuffix) {
+// fillDisk makes the disk full: nothing can grow but into the space of the
+// store's reserve, once that is removed.
+func fillDisk(mem *vfs.Mem) {
+	var spent atomic.Bool
+	mem.SetHook(func(op vfs.Op) error {
+		switch reserve := strings.HasSuffix(op.Path, reserveName); {
+		case op.Kind == vfs.OpRemove && reserve:
+			spent.Store(true)
+		case op.Kind == vfs.OpPreallocate && reserve, op.Kind == vfs.OpWrite && !spent.Load() && op.Path != journalPath:
 			return syscall.ENOSPC
 		}
 		return nil
 	})
-	if _, err := l.Append(batchOf(nil, item{value: "refused"}), 0, testTime); !errors.Is(err, kerr.KafkaStorageError) {
-		t.Errorf("on a full disk: %v", err)
+}
+
+func TestAFullDiskRefusesWritesWhileDeletingAndRestartingWork(t *testing.T) {
+	for _, checkpointFirst := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			f := open(t, vfs.NewMem())
+			l := f.create(spec("t", 1), topicConfig())
+			items := fill(t, l, 10, 100)
+			if fillDisk(f.mem); checkpointFirst {
+				must(t, f.checkpoint())
+			}
+			wantRefusal := func() {
+				for range 2 {
+					if _, err := l.Append(batchOf(nil, item{value: "refused"}), 0, testTime); !errors.Is(err, kerr.KafkaStorageError) {
+						t.Errorf("on a full disk: %v", err)
+					}
+					time.Sleep(reserveRetry)
+				}
+			}
+			wantRefusal()
+			must(t, l.DeleteBefore(5))
+
+			mem := f.mem.Kill()
+			fillDisk(mem)
+			l = open(t, mem).find("t", topicConfig())
+			wantRefusal()
+			mem.SetHook(nil)
+			items = append(items, fill(t, l, 3, 10)...)
+			wantItems(t, readAll(t, l), items[5:])
+		})
 	}
-	f.mem.SetHook(nil)
-	items = append(items, fill(t, l, 3, 10)...)
-	wantItems(t, readAll(t, f.reopen().find("t", topicConfig())), items)
+}
+
+func TestRunningOutOfDescriptorsOnlyDelaysACheckpoint(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := open(t, vfs.NewMem())
+		items := fill(t, f.create(spec("t", 1), topicConfig()), 10, 100)
+		until := time.Now().Add(time.Second)
+		f.mem.SetHook(func(op vfs.Op) error {
+			if op.Kind == vfs.OpOpen && time.Now().Before(until) {
+				return syscall.EMFILE
+			}
+			return nil
+		})
+		must(t, f.checkpoint())
+		wantItems(t, readAll(t, f.reopen().find("t", topicConfig())), items)
+	})
 }
 
 func TestRecoveryReadsOnlyWhatFollowedTheCheckpoint(t *testing.T) {

@@ -29,6 +29,21 @@ func NewFileCache(fsys vfs.FS, limit int) *FileCache {
 	return c
 }
 
+// shrinkTo closes unused files until at most n are open. The mutex is held.
+func (c *FileCache) shrinkTo(n int) {
+	for c.open > n && c.idle.next != &c.idle {
+		oldest := c.idle.next
+		oldest.unlink()
+		closeQuietly(oldest.detach())
+	}
+}
+
+func (c *FileCache) closeIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.shrinkTo(0)
+}
+
 // Handle is a file that is opened on demand.
 type Handle struct {
 	cache      *FileCache
@@ -58,11 +73,7 @@ func (h *Handle) acquireWith(open func(path string) (vfs.File, error)) error {
 	case h.gone:
 		return ErrGone
 	case h.file == nil:
-		for c.open >= c.limit && c.idle.next != &c.idle {
-			oldest := c.idle.next
-			oldest.unlink()
-			closeQuietly(oldest.detach())
-		}
+		c.shrinkTo(c.limit - 1)
 		file, err := open(h.path)
 		if err != nil {
 			return err

@@ -13,14 +13,18 @@ import (
 // The calls in this file make a log the copy of another. They must not overlap
 // with each other, or with Append.
 
-// Copy appends batches that have their offsets already. It keeps those before the
-// first that is damaged or out of place.
-func (l *Log) Copy(batches []byte, now kafka.Timestamp) error {
+// Copy appends batches that have their offsets already, from the leader of an
+// epoch. It keeps those before the first that is damaged or out of place.
+func (l *Log) Copy(batches []byte, leader kafka.LeaderEpoch, now kafka.Timestamp) error {
 	for len(batches) > 0 {
 		b := record.Batch(batches)
 		err := b.CheckHeader()
 		if err == nil {
 			err = b.CheckCRC()
+		}
+		// A deposed leader's file may have been cut and rewritten under its reply.
+		if err == nil && b.LeaderEpoch() > leader {
+			err = fmt.Errorf("it has epoch %d, and comes from the leader of epoch %d", b.LeaderEpoch(), leader)
 		}
 		if err != nil {
 			return fmt.Errorf("the batch after offset %d: %w", l.Offsets().End-1, err)
@@ -114,7 +118,7 @@ func (l *Log) Truncate(end kafka.Offset) error {
 	err = held.remove(l.store.FS, dropped)
 	for i, size := range []int64{point.position, point.offsets.rank * offsetEntryBytes, point.times.rank * timeEntryBytes} {
 		if err == nil {
-			err = v.seg.files()[i].use(func(f vfs.File) error { return f.Truncate(size) })
+			err = l.store.insist(func() error { return v.seg.files()[i].use(func(f vfs.File) error { return f.Truncate(size) }) })
 		}
 	}
 	if err != nil {

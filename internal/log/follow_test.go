@@ -17,8 +17,10 @@ func copyAll(t *testing.T, leader, follower *Log) {
 	t.Helper()
 	for end := leader.Offsets().End; follower.Offsets().End < end; {
 		batches, _, err := fetch(leader, Query{From: follower.Offsets().End, Limit: end, MaxBytes: 900, AtLeastOne: true})
-		must(t, err)
-		must(t, follower.Copy(slices.Concat(batches...), testTime))
+		if must(t, err); len(batches) == 0 {
+			t.Fatalf("nothing follows offset %d", follower.Offsets().End)
+		}
+		must(t, follower.Copy(slices.Concat(batches...), 0, testTime))
 	}
 	must(t, awaitStable(follower, leader.Offsets().End))
 }
@@ -50,7 +52,7 @@ func TestACopyCrossesAGapWiderThanAnIndexCanSpan(t *testing.T) {
 	items := append(fill(t, l, 1, 10), item{offset: 1 << 40, key: "k", value: "far"})
 	far := batchOf(nil, items[1])
 	far.Stamp(items[1].offset, 0)
-	must(t, l.Copy(far, testTime))
+	must(t, l.Copy(far, 0, testTime))
 	must(t, awaitStable(l, 1<<40+1))
 	wantItems(t, readAll(t, open(t, f.mem.Crash(nil)).find("t", topicConfig())), items)
 }
@@ -62,9 +64,11 @@ func TestACopyRefusesDamagedAndMisplacedBatches(t *testing.T) {
 	damaged.Stamp(2, 0)
 	overlapping.Stamp(1, 0)
 	cutShort := slices.Clone(damaged[:len(damaged)-1])
+	ofALaterLeader := slices.Clone(damaged)
+	ofALaterLeader.Stamp(2, 1)
 	damaged[len(damaged)-2] ^= 1
-	for _, b := range []record.Batch{damaged, overlapping, cutShort} {
-		if err := l.Copy(b, testTime); err == nil || l.Offsets().End != 2 {
+	for _, b := range []record.Batch{damaged, overlapping, cutShort, ofALaterLeader} {
+		if err := l.Copy(b, 0, testTime); err == nil || l.Offsets().End != 2 {
 			t.Errorf("%v, and the log ends at %d", err, l.Offsets().End)
 		}
 	}

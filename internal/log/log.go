@@ -156,6 +156,9 @@ func (l *Log) segmentEnd(i int) kafka.Offset {
 
 // storageError is how a client hears of a failed read or write.
 func (l *Log) storageError(cause error) error {
+	if isFull(cause) {
+		l.store.spendReserve()
+	}
 	l.store.Logger.Error("cannot use a partition's files", "partition", l.name, "cause", cause)
 	return kafka.Errorf(kerr.KafkaStorageError, "%s: %v", l.name, cause)
 }

@@ -135,12 +135,12 @@ func (s *Store) commit(updates []update, journalStart int64) error {
 			frame = appendState(frame, u.log.id, u.state)
 		}
 	}
-	var err error
-	if m.file == nil || m.size+int64(len(frame)) > 2*m.stateBytes+manifestSlackBytes {
-		err = m.rewrite()
-	} else {
-		err = m.append(frame)
-	}
+	err := s.insist(func() error {
+		if m.file == nil || m.size+int64(len(frame)) > 2*m.stateBytes+manifestSlackBytes {
+			return m.rewrite()
+		}
+		return m.append(frame)
+	})
 	if err != nil {
 		return s.fail(err)
 	}

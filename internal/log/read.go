@@ -117,8 +117,8 @@ type Span struct {
 	segment *segment
 }
 
-// Stale reports whether the log has been truncated since the span was found, which
-// explains any failure to read it.
+// Stale reports whether the log has been truncated since the span was found. What
+// was read of it meanwhile may then be anything.
 func (s Span) Stale() bool { return s.log.cutSince(s.tag) }
 
 func (v *segmentView) span(first, last int64) Span {
@@ -140,6 +140,7 @@ type Query struct {
 
 // Locate finds the bytes that answer a query. It reads none of the records.
 func (l *Log) Locate(q Query) (Span, error) {
+	q.MaxBytes = max(q.MaxBytes, 0)
 	for from := q.From; ; {
 		l.mu.Lock()
 		if err := l.checkRange(q.From); err != nil || from >= min(q.Limit, l.end) {
@@ -208,7 +209,7 @@ func (v *segmentView) locate(c *cursor, q Query, first, last int64) (Span, error
 		return span, nil
 	}
 	// A part of a batch is of no use to the reader, so the span ends on a whole one.
-	bound := first + int64(max(q.MaxBytes, 0))
+	bound := first + int64(q.MaxBytes)
 	if c.position = first; q.MaxBytes > defaultIndexIntervalBytes {
 		at, err := v.offsets.search(byValue, bound+1)
 		if err != nil {

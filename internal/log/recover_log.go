@@ -83,7 +83,7 @@ func (l *Log) adopt() (update, error) {
 		bases = []kafka.Offset{0}
 	}
 	l.start = bases[0]
-	for _, base := range bases {
+	for i, base := range bases {
 		if base < l.end {
 			// A compaction was cut short, and the segment before covers this one.
 			if err := r.discard(base, "the segment before it has its offsets"); err != nil {
@@ -95,8 +95,12 @@ func (l *Log) adopt() (update, error) {
 			l.active().indexMaxTime()
 		}
 		l.segments, l.end = append(l.segments, l.newSegment(base)), base
-		if _, err := r.readOn(); err != nil {
+		whole, err := r.readOn()
+		if err != nil {
 			return update{}, err
+		}
+		if !whole && i+1 < len(bases) {
+			r.reportLoss(bases[i+1])
 		}
 	}
 	if l.end > 0 {
@@ -206,34 +210,49 @@ func (r *recovery) verify(seg *segment, last bool) error {
 	if err != nil || !last || seg.size == want {
 		return err
 	}
-	// The offsets that were lost are not given out again.
-	return r.continueAt(r.end)
+	return r.passLoss(r.end)
 }
 
 // readTail takes in the batches after the checkpoint, up to the first flaw.
 func (r *recovery) readTail(later []kafka.Offset) error {
-	whole, err := r.readOn()
+	_, err := r.readOn()
 	for _, base := range later {
 		switch {
 		case err != nil:
 			return err
 		case base <= r.active().base:
-		case whole && base == r.end, base > r.end && base <= r.syncedEnd:
+		case base == r.end, base > r.end && base <= r.syncedEnd:
 			if base > r.end {
 				r.reportLoss(base)
 			}
 			if err = r.continueAt(base); err == nil {
-				whole, err = r.readOn()
+				_, err = r.readOn()
 			}
 		default:
-			whole, err = false, r.discard(base, "it follows a write that a crash cut short")
+			err = r.discard(base, "it follows a write that a crash cut short")
 		}
 	}
 	if err != nil || r.end >= r.syncedEnd {
 		return err
 	}
 	r.reportLoss(r.syncedEnd)
-	return r.continueAt(r.syncedEnd)
+	return r.passLoss(r.syncedEnd)
+}
+
+// passLoss makes the log end at end, so that the offsets that were lost are not
+// given out again. An empty batch at the last of them lets readers get that far.
+func (r *recovery) passLoss(end kafka.Offset) error {
+	if err := r.continueAt(end - 1); err != nil {
+		return err
+	}
+	seg, filler := r.active(), new(record.Builder).Build()
+	filler.Stamp(end-1, max(r.EpochAt(end-1), 0))
+	if err := r.writeAt(seg, filler); err != nil {
+		return err
+	}
+	r.note(seg, filler, Now(), defaultIndexIntervalBytes)
+	r.sizes[seg.data.path] = seg.size
+	return nil
 }
 
 func (r *recovery) reportLoss(end kafka.Offset) {

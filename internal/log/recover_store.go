@@ -28,6 +28,7 @@ func (s *Store) recover() error {
 		}
 	}
 	s.manifest = m
+	s.spendReserve() // the disk may be full
 	recoveries, err := s.restoreLogs()
 	if err != nil {
 		return err

@@ -82,7 +82,7 @@ func (s *Store) remove(logs []*Log, moveAway func(*Log) error) error {
 		l.slow.Lock()
 		l.retire()
 		if err == nil {
-			err = moveAway(l)
+			err = s.insist(func() error { return moveAway(l) })
 		}
 		l.slow.Unlock()
 		updates[i] = removal(l)
@@ -91,7 +91,7 @@ func (s *Store) remove(logs []*Log, moveAway func(*Log) error) error {
 		s.mu.Unlock()
 	}
 	if err == nil {
-		err = s.FS.SyncDir(s.Dir)
+		err = s.insist(func() error { return s.FS.SyncDir(s.Dir) })
 	}
 	if err != nil {
 		return s.fail(err)

@@ -57,6 +57,7 @@ type Store struct {
 	manifest *manifest
 	failure  atomic.Pointer[error]
 	nextTag  atomic.Uint64
+	reserve  reserve
 
 	syncWanted       chan struct{}
 	checkpointWanted chan struct{}
@@ -92,6 +93,7 @@ func Open(opts Options) (*Store, error) {
 	if err := s.recover(); err != nil {
 		return nil, errors.Join(err, s.closeFiles())
 	}
+	s.reserve.spent.Store(s.makeReserve() != nil)
 	s.workers.Go(s.runSyncer)
 	s.workers.Go(s.runCheckpointer)
 	s.workers.Go(s.runSweeper)

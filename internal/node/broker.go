@@ -96,7 +96,12 @@ func (n *Node) serveClients(ctx context.Context, b *broker.Broker, control *link
 	for i, s := range stores {
 		failed[i] = s.Failed()
 	}
-	n.watch(stores[0].Err, failed...)
+	if n.watch(stores[0].Err, failed...); !cfg.Alone() {
+		// Other brokers take over a directory's partitions only when this one is gone.
+		for _, s := range stores {
+			n.watch(s.Err, s.Failed())
+		}
+	}
 
 	// A lone node's first client must find its partitions led. In a cluster, work
 	// must not come to a broker before it answers.
@@ -108,7 +113,7 @@ func (n *Node) serveClients(ctx context.Context, b *broker.Broker, control *link
 	stopServing := n.serve(n.clientPorts, b.APIs(), wire.Options{
 		MaxRequestBytes:    cfg.MaxRequestBytes,
 		QueuedRequestBytes: cfg.QueuedRequestBytes,
-		MaxConnections:     cfg.MaxConnections,
+		MaxConnections:     min(cfg.MaxConnections, connectionLimit()),
 		IdleTimeout:        cfg.IdleTimeout,
 		SendBufferBytes:    cfg.SocketSendBufferBytes,
 		ReceiveBufferBytes: cfg.SocketReceiveBufferBytes,

@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/datadir"
@@ -157,15 +155,4 @@ func (n *Node) openStores() ([]*log.Store, error) {
 		stores = append(stores, store)
 	}
 	return stores, nil
-}
-
-// segmentFileLimit gives segments half of the process's file descriptors, up to a
-// point, and leaves the rest to connections.
-func segmentFileLimit() int {
-	const least, most = 32, 32 << 10
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
-		return least
-	}
-	return int(min(max(limit.Cur/2, least), most))
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/log"
 	"github.com/klamm-io/klamm/internal/metadata"
@@ -54,7 +56,7 @@ func (m *Manager) deleteTopics(topics []*Topic) {
 		gone = append(gone, t.partitions...)
 	}
 	m.mu.Unlock()
-	m.deleteLogs(gone)
+	m.deleteLogs(gone, kerr.UnknownTopicOrPartition)
 }
 
 // update publishes the new state of topics, once their new partitions have logs.
@@ -89,8 +91,13 @@ func (m *Manager) update(changed []*metadata.Topic, found holdings) {
 	}
 	m.mu.Unlock()
 	m.assign(topics)
-	m.deleteLogs(gone)
+	m.deleteLogs(gone, kerr.NotLeaderForPartition)
 	m.publishLogEnds()
+	for _, t := range topics {
+		if m.onUpdate != nil {
+			m.onUpdate(t)
+		}
+	}
 }
 
 // prepareLogs gives the logs their settings, and ends the doubt of those that need

@@ -240,7 +240,7 @@ func (f *fetcher) apply(resp *kmsg.FetchResponse) {
 				f.manager.followerThrottle.spend(len(answer.RecordBatches), time.Now())
 			}
 			take := func() {
-				if err := c.asFollower(c.epoch, func() error { return c.take(answer) }); err != nil {
+				if err := c.asFollower(c.epoch, func() error { return c.take(answer, c.epoch) }); err != nil {
 					f.failed(c, err)
 				} else {
 					c.backoff = 0

@@ -203,7 +203,7 @@ func (s *script) carry(id kafka.NodeID, read *Read) {
 		file.Release()
 		must(s, err)
 	}
-	must(s, s.on(id).asFollower(read.CurrentEpoch, func() error { return s.on(id).take(&answer) }))
+	must(s, s.on(id).asFollower(read.CurrentEpoch, func() error { return s.on(id).take(&answer, read.CurrentEpoch) }))
 	synctest.Wait()
 }
 

@@ -24,7 +24,7 @@ func (p *Partition) asFollower(epoch kafka.LeaderEpoch, fn func() error) error {
 	p.role <- struct{}{}
 	defer func() { <-p.role }()
 	p.mu.Lock()
-	current := !p.closed && p.state.LeaderEpoch == epoch
+	current := p.closed == nil && p.state.LeaderEpoch == epoch
 	p.mu.Unlock()
 	if !current {
 		return errDeposed
@@ -47,7 +47,7 @@ func (p *Partition) dropDamage() error {
 }
 
 // take applies the leader's answer to a fetch.
-func (p *Partition) take(answer *kmsg.FetchResponseTopicPartition) error {
+func (p *Partition) take(answer *kmsg.FetchResponseTopicPartition, epoch kafka.LeaderEpoch) error {
 	start, purgedEnd := kafka.Offset(answer.LogStartOffset), kafka.Offset(0)
 	answer.UnknownTags.Each(func(tag uint32, value []byte) {
 		if tag == PurgedEndTag && len(value) == 8 {
@@ -61,11 +61,12 @@ func (p *Partition) take(answer *kmsg.FetchResponseTopicPartition) error {
 		return err
 	case answer.DivergingEpoch.EndOffset >= 0:
 		return p.diverge(EpochEnd{kafka.LeaderEpoch(answer.DivergingEpoch.Epoch), kafka.Offset(answer.DivergingEpoch.EndOffset)}, start)
-	case purgedEnd > p.log.PurgedEnd():
-		// We may hold records whose tombstones we would now never get.
+	case len(answer.RecordBatches) > 0 && purgedEnd != p.log.PurgedEnd() && max(purgedEnd, p.log.PurgedEnd()) > p.log.Offsets().End:
+		// Below a purge, a copy must come whole from logs that had purged alike. Else
+		// we may hold records whose tombstones we never get.
 		return p.startOver(start, purgedEnd, "the leader has dropped tombstones that this replica lacks")
 	}
-	if err := p.log.Copy(answer.RecordBatches, log.Now()); err != nil {
+	if err := p.log.Copy(answer.RecordBatches, epoch, log.Now()); err != nil {
 		return err
 	}
 	p.mu.Lock()
@@ -115,7 +116,7 @@ func (p *Partition) shorten(cut func() error) error {
 // end tells the leader.
 func (p *Partition) awaitSync(ctx context.Context, epoch kafka.LeaderEpoch) error {
 	return p.await(ctx, never(), func() (bool, error) {
-		if p.closed || p.state.LeaderEpoch != epoch {
+		if p.closed != nil || p.state.LeaderEpoch != epoch {
 			return false, errDeposed
 		}
 		offsets := p.log.Offsets()

@@ -90,32 +90,60 @@ func TestAFollowerBehindTheLeadersStartBeginsAgainThere(t *testing.T) {
 	})
 }
 
+var compactedQuickly = map[string]string{"cleanup.policy": "compact", "delete.retention.ms": "1000", "max.compaction.lag.ms": "1"}
+
+func (s *script) deleteKey(key string) {
+	_, _, err := s.tryWrite(batchOf(nil, key, ""))
+	must(s, err)
+}
+
+// compact gives the leader the passes and the time to drop its tombstones.
+func (s *script) compact() {
+	for range 3 {
+		time.Sleep(2 * time.Second)
+		p := s.leader()
+		_, err := p.log.Compact(context.Background(), log.Cleaning{
+			Now: log.Now(), Limit: p.HighWatermark(), PurgeLimit: p.purgeLimit(time.Now()), MapBytes: 1 << 20,
+		})
+		must(s, err)
+	}
+}
+
 func TestAReplicaThatMissedATombstoneDoesNotBringTheRecordBack(t *testing.T) {
-	configs := map[string]string{"cleanup.policy": "compact", "delete.retention.ms": "1000", "max.compaction.lag.ms": "1"}
-	play(t, configs, func(s *script) {
+	play(t, compactedQuickly, func(s *script) {
 		s.write("deleted", "kept")
 		s.settle(2, 3)
 		s.setISR(1)
-		_, _, err := s.tryWrite(batchOf(nil, "deleted", ""))
-		must(s, err)
+		s.deleteKey("deleted")
 		s.write("later")
-		compact := func() {
-			p := s.leader()
-			_, err := p.log.Compact(context.Background(), log.Cleaning{
-				Now: log.Now(), Limit: p.HighWatermark(), PurgeLimit: p.purgeLimit(time.Now()), MapBytes: 1 << 20,
-			})
-			must(s, err)
-		}
-		for range 3 {
-			time.Sleep(2 * time.Second)
-			compact()
-		}
+		s.compact()
 		s.wantLog(1, "kept", "", "later") // the followers may only be slow
 		time.Sleep(time.Minute)
-		compact()
+		s.compact()
 		s.wantLog(1, "kept", "later")
 		s.settle(2)
 		s.wantLog(2, "kept", "later")
+	})
+}
+
+func TestACopyDoesNotMixLeadersThatHaveDroppedDifferentTombstones(t *testing.T) {
+	play(t, compactedQuickly, func(s *script) {
+		s.setISR(1, 2)
+		s.write("deleted", "kept")
+		s.deleteKey("deleted")
+		s.write("later")
+		s.settle(2)
+		s.compact()
+		s.fetch(3)
+		s.elect(2, 1)
+		for range 2 {
+			oneBatch := s.readAs(3)
+			oneBatch.MaxBytes = 1
+			s.carry(3, oneBatch)
+		}
+		s.elect(1, 2)
+		s.settle(3, 2)
+		s.wantLog(3, "kept", "later")
 	})
 }
 

@@ -50,7 +50,7 @@ func (p *Partition) dropLaggards(now time.Time, lag time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l := p.leadership
-	if l == nil || l.proposal != nil || len(p.state.ISR) < 2 {
+	if l == nil || l.proposal != nil || len(p.state.ISR) < 2 || p.log.Store().Err() != nil {
 		return
 	}
 	end := p.log.Offsets().End

@@ -73,11 +73,11 @@ func (m *Manager) create(specs []log.Spec, strays map[kafka.PartitionID]*log.Sto
 }
 
 // deleteLogs ends partitions that are deleted, or have moved to other brokers.
-func (m *Manager) deleteLogs(partitions []*Partition) {
+func (m *Manager) deleteLogs(partitions []*Partition, cause error) {
 	byStore, touched := map[*log.Store][]*log.Log{}, map[*fetcher]bool{}
 	for _, p := range partitions {
 		if p != nil {
-			p.close()
+			p.close(cause)
 			m.follow(p, p.state.Leader, kafka.NoNode, kafka.NoLeaderEpoch, touched)
 			delete(m.leaderless, p)
 			byStore[p.log.Store()] = append(byStore[p.log.Store()], p.log)
@@ -98,9 +98,6 @@ func (m *Manager) retryOffline() {
 		m.update(topics, holdings{})
 	}
 }
-
-// Offline reports whether any partition that is assigned to this broker has no log.
-func (m *Manager) Offline() bool { return len(m.offlineTopics()) > 0 }
 
 func (m *Manager) offlineTopics() (topics []*metadata.Topic) {
 	m.mu.RLock()

@@ -49,8 +49,9 @@ type Manager struct {
 	leaderThrottle, followerThrottle throttle
 	logEnds                          atomic.Pointer[[]metadata.LogEnd]
 
-	// changing is held, across syncs, to apply metadata. It guards the next three.
+	// changing is held, across syncs, to apply metadata. It guards the next four.
 	changing   chan struct{}
+	onUpdate   func(*Topic)
 	fetchers   map[kafka.NodeID]*fetcher
 	leaderless map[*Partition]struct{}
 	lost       map[kafka.PartitionID]bool // kept offline for a missing disk
@@ -88,6 +89,14 @@ func (m *Manager) Close() {
 	m.changing <- struct{}{}
 	<-m.changing
 	m.workers.Wait()
+}
+
+// OnUpdate has fn called, never twice at a time, with each topic whose state has
+// changed or that has gained a log.
+func (m *Manager) OnUpdate(fn func(*Topic)) {
+	m.changing <- struct{}{}
+	defer func() { <-m.changing }()
+	m.onUpdate = fn
 }
 
 // Stores returns the broker's data directories.

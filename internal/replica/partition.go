@@ -25,7 +25,7 @@ type Partition struct {
 
 	mu sync.Mutex
 	assignment
-	closed bool
+	closed error // why the partition has left this broker
 	// highWatermark is the end of what is committed, and all that consumers see.
 	highWatermark kafka.Offset
 	// leadership is nil unless this broker leads. If it follows, heard is the latest
@@ -81,12 +81,12 @@ func (p *Partition) update(next assignment, now time.Time) {
 }
 
 // close ends the partition's life on this broker.
-func (p *Partition) close() {
+func (p *Partition) close(cause error) {
 	p.role <- struct{}{}
 	defer func() { <-p.role }()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.closed, p.leadership = true, nil
+	p.closed, p.leadership = cause, nil
 	p.wake()
 }
 
@@ -132,8 +132,8 @@ func (p *Partition) usable() error {
 // cannot be served. The mutex is held.
 func (p *Partition) checkEpoch(expected kafka.LeaderEpoch) error {
 	switch {
-	case p.closed:
-		return kerr.NotLeaderForPartition
+	case p.closed != nil:
+		return p.closed
 	case expected == kafka.NoLeaderEpoch:
 	case expected < p.state.LeaderEpoch:
 		return kerr.FencedLeaderEpoch

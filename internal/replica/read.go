@@ -61,6 +61,8 @@ type ReadResult struct {
 	// PurgedEnd, unless it is 0, tells a follower that it is below tombstones that
 	// the log has dropped.
 	PurgedEnd kafka.Offset
+	// Uncommitted means that the span may be truncated, and its bytes replaced.
+	Uncommitted bool
 	// Throttled is how long the throttle keeps a follower from more.
 	Throttled time.Duration
 }
@@ -95,7 +97,7 @@ func (p *Partition) Read(r *Read) (ReadResult, error) {
 	if !r.FromFollower {
 		return result, nil
 	}
-	if throttled {
+	if result.Uncommitted = true; throttled {
 		p.manager.leaderThrottle.spend(result.Span.Length, r.Now)
 	}
 	// This comes after the span, which may be of a compaction that has just ended.

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -60,7 +61,7 @@ func (p *Partition) tooFewReplicas(code *kerr.Error) error {
 func (c Commit) committed() (bool, error) {
 	p := c.partition
 	if p.leadership == nil || p.state.LeaderEpoch != c.epoch {
-		return false, kerr.NotLeaderForPartition
+		return false, cmp.Or(p.closed, error(kerr.NotLeaderForPartition))
 	}
 	if p.highWatermark >= c.end {
 		return true, nil

@@ -131,12 +131,14 @@ func (f *memFile) Preallocate(size int64) error {
 	return f.do(OpPreallocate, 0, func() { f.data.size = max(f.data.size, size) })
 }
 
-// Sync fails as Linux does: the dirty sectors count as clean afterwards, and
-// never reach the disk.
+// Sync fails as on Linux: the dirty sectors are lost, and a second call succeeds.
 func (f *memFile) Sync() error {
 	err := f.do(OpSync, 0, f.data.sync)
 	if err != nil && !errors.Is(err, fs.ErrClosed) {
 		f.fs.mu.Lock()
+		for index := range f.data.dirty {
+			putSector(f.data.sectors, index, f.data.synced[index])
+		}
 		clear(f.data.dirty)
 		f.fs.mu.Unlock()
 	}

@@ -9,7 +9,13 @@ import (
 
 // Sync uses fdatasync, which leaves out the modification time.
 func (f *osFile) Sync() error {
-	return f.call("fdatasync", func() error { return unix.Fdatasync(f.fd) })
+	err := f.call("fdatasync", func() error { return unix.Fdatasync(f.fd) })
+	if err != nil {
+		// The pages that were not written stay in the cache as clean ones, where the
+		// next process would take them for what the disk holds.
+		_ = unix.Fadvise(f.fd, 0, 0, unix.FADV_DONTNEED)
+	}
+	return err
 }
 
 func (f *osFile) Preallocate(size int64) error {

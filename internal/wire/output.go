@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"math"
 	"net"
@@ -43,6 +44,9 @@ type FileRange struct {
 	Length   int
 	// Owner keeps File open, and is released once the range is sent or dropped.
 	Owner interface{ Release() }
+	// Stale, if set, is asked after the range is sent. If the file has changed, the
+	// connection is closed before the reply is complete.
+	Stale func() bool
 }
 
 type splice struct {
@@ -151,7 +155,9 @@ func (o *Output) write() error {
 		if err := o.writeRange(s.FileRange); err != nil {
 			return err
 		}
-		written = s.at
+		if written = s.at; s.Stale != nil && s.Stale() {
+			return errors.New("a file changed while it was sent")
+		}
 	}
 	if written == len(o.Buf) {
 		return nil
