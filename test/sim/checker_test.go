@@ -18,7 +18,9 @@ func TestCheckerNamesEachKindOfWrongHistory(t *testing.T) {
 		}
 		return e
 	}
-	ack := func(l *ledger, sequence int32, offset kafka.Offset) { l.acknowledge(recordID{7, sequence}, 1, offset, 1) }
+	ack := func(l *ledger, sequence int32, offset kafka.Offset) {
+		l.acknowledge(recordID{7, sequence}, 1, offset, 1)
+	}
 	onDisk := func(e extract) func(*ledger) {
 		return func(l *ledger) { l.acknowledge(recordID{7, 0}, 4, 0, 1); l.checkCopy(e, witness{}) }
 	}

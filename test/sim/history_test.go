@@ -114,8 +114,8 @@ func (l nodeLog) Handle(_ context.Context, r slog.Record) error {
 	}
 	m := l.process.machine
 	m.world.note(m.name, "%s %s %v", r.Level, r.Message, attrs)
-	m.world.count(r.Message, 1)
 	if r.Level >= slog.LevelInfo {
+		m.world.count("log: "+r.Message, 1)
 		m.world.logFuse.burn()
 	}
 	if r.Level >= slog.LevelError {

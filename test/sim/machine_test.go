@@ -73,6 +73,7 @@ func (m *machine) tend() {
 	m.disk.SetHook(p.beforeDiskOp)
 	opts := node.Options{
 		Config: m.config, Logger: slog.New(nodeLog{process: p}), FS: m.disk, Listen: m.host.Listen, Dial: m.host.Connect, Tuning: tuning(),
+		SnapshotAfterBytes: m.world.SnapshotBytes,
 	}
 	m.world.processes.Go(func() {
 		if err := p.run(ctx, opts); err != nil && !p.dead.Load() {

@@ -85,7 +85,7 @@ const maxSeedsToCatch = 2000
 func TestPlantedFaultsAreCaught(t *testing.T) {
 	binary := buildWithPlants(t)
 	simulate := func(plant string, seeds int) (string, error) {
-		cmd := exec.CommandContext(t.Context(), binary, "-test.run=TestCluster", "-test.v", fmt.Sprint("-seeds=", seeds))
+		cmd := exec.CommandContext(t.Context(), binary, "-test.run=TestCluster", "-failures=4", fmt.Sprint("-seeds=", seeds))
 		cmd.Env = append(os.Environ(), "KLAMM_PLANT="+plant)
 		out, err := cmd.CombinedOutput()
 		return string(out), err
@@ -97,14 +97,14 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 	for _, p := range plants() {
 		t.Run(p.name, func(t *testing.T) {
 			out, err := simulate(p.name, maxSeedsToCatch)
-			switch found := verdict.FindStringSubmatch(out); {
-			case err == nil:
-				t.Errorf("%d seeds did not catch it", maxSeedsToCatch)
-			case found == nil || !slices.Contains(p.caughtAs, violation(found[1])):
-				t.Errorf("want one of %q, got %v\n%s", p.caughtAs, err, out)
-			default:
-				t.Log(found[0])
+			// A run may also fail of a side effect, which does not count.
+			for _, found := range verdict.FindAllStringSubmatch(out, -1) {
+				if slices.Contains(p.caughtAs, violation(found[1])) {
+					t.Log(found[0])
+					return
+				}
 			}
+			t.Errorf("not caught as one of %q: %v\n%s", p.caughtAs, err, out)
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -118,14 +119,13 @@ func (p *producer) send() bool {
 	acked, to, next := 0, p.leader, p.anyBroker()
 	err := p.exchange(to, reqs, func(i int, resp kmsg.Response) {
 		b, reply := p.pending[i], resp.(*kmsg.ProduceResponse).Topics[0].Partitions[0]
-		// A batch is out of order behind one that failed, or, as in Kafka, at a deposed
-		// leader that never got the one before.
-		var expected error
-		if acked < i || to != p.ackedBy {
-			expected = kerr.OutOfOrderSequenceNumber
-		}
-		if err := p.outcome(reply.ErrorCode, expected); err != nil {
+		if err := p.outcome(reply.ErrorCode, kerr.OutOfOrderSequenceNumber); err != nil {
 			p.note(p.name, "%v+%d at node %d: %v", b.first, b.count, to, err)
+			// A batch is rightly out of order behind one that failed or, as in Kafka, at
+			// a deposed leader that never got the one before.
+			if errors.Is(err, kerr.OutOfOrderSequenceNumber) && acked == i && to == p.ackedBy {
+				p.ledger.fail(lost, "node %d acknowledged the batch before %v, and now finds that out of order", to, b.first)
+			}
 			if hint := reply.CurrentLeader.LeaderID; hint > 0 {
 				next = kafka.NodeID(hint)
 			}

@@ -27,6 +27,7 @@ type shape struct {
 	Replicas, MinISR       int
 	SegmentBytes           int
 	FetchBytes             int
+	SnapshotBytes          int64
 	Compact, WriteCaching  bool
 	Reassign, LoseDisks    bool
 	AutoRebalance          bool
@@ -80,6 +81,7 @@ func newShape(seed uint64) shape {
 	s.SyncDelay = pick(d, 0, 200*time.Microsecond, 2*time.Millisecond, 6*time.Millisecond)
 	s.Latency = pick(d, 0, 200*time.Microsecond, 2*time.Millisecond)
 	s.LagTime = pick(d, 200*time.Millisecond, 600*time.Millisecond)
+	s.SnapshotBytes = pick[int64](d, 1, 1, 1<<20)
 	return s
 }
 

@@ -16,9 +16,12 @@ import (
 	"time"
 )
 
+// quickShare is how many seeds run by default.
+const quickShare = 120
+
 var (
 	firstSeed   = flag.Uint64("seed", 1, "the first seed")
-	seedCount   = flag.Uint64("seeds", 100, "how many seeds to run")
+	seedCount   = flag.Uint64("seeds", quickShare, "how many seeds to run")
 	repeats     = flag.Uint64("repeat", 1, "how often to run each seed, as the order of goroutines varies")
 	workers     = flag.Int("workers", runtime.GOMAXPROCS(0), "how many seeds run at once")
 	maxFailures = flag.Int64("failures", 1, "stop after this many runs have failed")
@@ -51,7 +54,7 @@ func TestClusterKeepsItsPromisesThroughFaults(t *testing.T) {
 	}
 	running.Wait()
 	t.Log(total.String())
-	if !t.Failed() {
+	if !t.Failed() && *repeats == 1 && uint64(total.runs) == *seedCount {
 		total.requireReach(t)
 	}
 }

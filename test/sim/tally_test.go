@@ -41,4 +41,27 @@ func (t *tally) String() string {
 	return out.String()
 }
 
-func (t *tally) requireReach(*testing.T) {}
+// requireReach fails if the runs passed only because they never got into trouble.
+// Each case comes up in a tenth of all runs or more.
+func (t *tally) requireReach(tb testing.TB) {
+	if t.runs < quickShare {
+		return
+	}
+	for _, what := range []string{
+		acknowledgedRecords, consumedRecords, acknowledgedCommits, purgedTombstones,
+		"fault: lost disk",
+		"operator: reassignment cancelled",
+		"operator: records deleted",
+		"log: ending reassignments",
+		"log: electing eligible leader replicas",
+		"log: no replica is known to be complete: electing the fullest",
+		"log: truncating to match the leader",
+		"log: copying a partition afresh",
+		"log: installed a snapshot of the metadata",
+		"log: dropping a voter that has come back without its log",
+	} {
+		if t.times[what] == 0 {
+			tb.Errorf("%d runs never got to %q", t.runs, what)
+		}
+	}
+}
