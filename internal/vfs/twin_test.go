@@ -52,7 +52,7 @@ func step(rng *rand.Rand, fsys FS, root string) string {
 	}
 	content, _ := ReadFile(fsys, path, 1<<20)
 	entries, _ := fsys.List(root)
-	return fmt.Sprint(err == nil, errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrExist), entries, content)
+	return fmt.Sprintf("%t %t %t %v %x", err == nil, errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrExist), entries, content)
 }
 
 func TestMemBehavesAsTheRealFileSystem(t *testing.T) {
