@@ -11,16 +11,20 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
 	// connectTimeout bounds the wait for a first answer.
 	connectTimeout = 5 * time.Second
+	// headStart is how long one address is tried alone, before the next is too.
+	headStart = 500 * time.Millisecond
 	// retryTimeout bounds the retries of one request.
 	retryTimeout = 10 * time.Second
 	// topicPollInterval is the pause between two looks for a new topic.
@@ -46,20 +50,62 @@ func Connect(ctx context.Context, bootstrap string) (*Cluster, error) {
 	if len(c.seeds) == 0 {
 		return nil, errors.New("no broker is named (write HOST:PORT)")
 	}
-	var err error
-	// An operation looks at a topic before and after it acts, so nothing is cached.
-	if c.client, err = c.newClient(kgo.MetadataMinAge(10 * time.Millisecond)); err != nil {
+	if err := c.open(); err != nil {
 		return nil, fmt.Errorf("%q is not HOST:PORT: %w", bootstrap, err)
 	}
-	c.admin, c.one = kadm.NewClient(c.client), &oneBroker{client: c.client}
-
-	pingCtx, cancel := context.WithTimeout(ctx, connectTimeout*time.Duration(len(c.seeds)))
-	defer cancel()
-	if err := c.client.Ping(pingCtx); err != nil {
+	first, err := firstToAnswer(ctx, c.client.SeedBrokers())
+	if err != nil {
 		c.Close()
 		return nil, fmt.Errorf("cannot reach a broker at %s: %w", strings.Join(c.seeds, ", "), connectCause(err))
 	}
-	return c, nil
+	if first == 0 {
+		return c, nil
+	}
+	// The client would wait for a frozen broker again at every request.
+	c.Close()
+	c.seeds = c.seeds[first:]
+	return c, c.open()
+}
+
+func (c *Cluster) open() (err error) {
+	// An operation looks at a topic before and after it acts, so nothing is cached.
+	if c.client, err = c.newClient(kgo.MetadataMinAge(10 * time.Millisecond)); err == nil {
+		c.admin, c.one = kadm.NewClient(c.client), &oneBroker{client: c.client}
+	}
+	return err
+}
+
+// firstToAnswer returns the index of a broker that answers. Each is asked once
+// the one before has failed or had its head start.
+func firstToAnswer(ctx context.Context, brokers []*kgo.Broker) (int, error) {
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	errs, ended := make([]error, len(brokers)), make(chan int, len(brokers))
+	for asked, failed := 0, 0; failed < len(brokers); {
+		var next <-chan time.Time
+		if i := asked; i < len(brokers) {
+			asking.Go(func() {
+				ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+				defer cancel()
+				req := kmsg.NewPtrMetadataRequest()
+				req.Topics = []kmsg.MetadataRequestTopic{}
+				_, errs[i] = brokers[i].Request(ctx, req)
+				ended <- i
+			})
+			asked, next = asked+1, time.After(headStart)
+		}
+		select {
+		case <-next:
+		case i := <-ended:
+			if errs[i] == nil {
+				return i, nil
+			}
+			failed++
+		}
+	}
+	return 0, errs[0]
 }
 
 // Close ends the connections.

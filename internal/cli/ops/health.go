@@ -38,6 +38,12 @@ func (s *Survey) Diagnose(q *Quorum, quorumErr error) []Finding {
 	findings = slices.Concat(findings, s.downBrokers(down, q), s.sickBrokers(), s.laggingReplicas(), q.sickVoters(down))
 	healthy := len(findings) == 0
 	findings = slices.Concat(findings, s.moveNotes(), s.brokerNotes(loads))
+	if sole := s.partitionsWhere(func(p Partition) bool { return len(p.Replicas) == 1 }); len(sole) > 0 && len(s.Brokers) > 1 {
+		findings = append(findings, Finding{
+			Cause:  someDo(sole, "has", "have") + " only one replica, and would be offline without that broker",
+			Advice: "if that is not meant, add replicas with a reassignment, and raise default.replication.factor",
+		})
+	}
 	if n := len(q.Voters); n > 0 && n%2 == 0 {
 		findings = append(findings, Finding{
 			Cause:  fmt.Sprintf("the quorum has %d voters, and survives no more failures than with %d", n, n-1),
@@ -46,7 +52,7 @@ func (s *Survey) Diagnose(q *Quorum, quorumErr error) []Finding {
 	}
 	// A failure skews the load by itself.
 	if healthy && !slices.ContainsFunc(s.Partitions, Partition.moving) {
-		findings = append(findings, s.skew()...)
+		findings = append(findings, s.skew(loads)...)
 	}
 	return findings
 }
@@ -127,6 +133,14 @@ func (s *Survey) sickBrokers() (findings []Finding) {
 				Advice:  "see that it runs, and that clients can reach its advertised.listeners",
 			})
 		}
+		if lost := s.lostBy(b); len(lost) > 0 {
+			findings = append(findings, Finding{
+				Problem: true,
+				Cause:   fmt.Sprintf("broker %d has no log for partitions that it leads", b.ID),
+				Effects: []string{some(lost) + " cannot be read or written"},
+				Advice:  "read the broker's log; bring back a data directory that is missing or offline, or delete the topic",
+			})
+		}
 		for _, dir := range b.dirs {
 			if err := kerr.TypedErrorForCode(dir.ErrorCode); err != nil {
 				findings = append(findings, Finding{
@@ -138,6 +152,23 @@ func (s *Survey) sickBrokers() (findings []Finding) {
 		}
 	}
 	return findings
+}
+
+// lostBy returns the partitions that a broker leads and does not find on its disks.
+func (s *Survey) lostBy(b *Broker) []kafka.TopicPartition {
+	if len(b.dirs) == 0 {
+		return nil
+	}
+	held := map[kafka.TopicPartition]int64{}
+	balance.NoteSizes(held, b.dirs)
+	return s.partitionsWhere(func(p Partition) bool {
+		// A leader that has handed a moving partition on may have deleted it since.
+		if p.Leader != b.ID || p.moving() {
+			return false
+		}
+		_, ok := held[p.Name]
+		return !ok
+	})
 }
 
 // laggingReplicas covers the partitions that no broker's being down explains.
@@ -184,7 +215,7 @@ func (q *Quorum) sickVoters(reported []kafka.NodeID) (findings []Finding) {
 		})
 	}
 	for _, v := range q.Voters {
-		if v.Behind > 0 {
+		if v.Behind > 0 && !slices.Contains(reported, v.ID) {
 			findings = append(findings, Finding{
 				Problem: true,
 				Cause:   fmt.Sprintf("voter %d lacks %s to the metadata", v.ID, Count(int(v.Behind), "change")),
@@ -245,13 +276,9 @@ func (s *Survey) brokerNotes(loads map[kafka.NodeID]balance.Load) (notes []Findi
 }
 
 // skew reports only what a rebalance would mend, and only if it is worth the trouble.
-func (s *Survey) skew() []Finding {
-	plan, loads := balance.Rebalance(s.layout()), s.Loads()
-	differs := func(is, should, slack int64) bool { return max(is, should)-min(is, should) > max(slack, should/4) }
-	uneven := s.brokersWhere(func(b *Broker) bool {
-		is, should := loads[b.ID], plan.After[b.ID]
-		return !b.Drained && (differs(int64(is.Replicas), int64(should.Replicas), 2) || differs(int64(is.Leaders), int64(should.Leaders), 2) || differs(is.Bytes, should.Bytes, 1<<30))
-	})
+func (s *Survey) skew(loads map[kafka.NodeID]balance.Load) []Finding {
+	plan := balance.Rebalance(s.layout())
+	uneven := s.brokersWhere(func(b *Broker) bool { return !b.Drained && farFrom(plan.Before[b.ID], plan.After[b.ID]) })
 	f := Finding{Cause: "the cluster is out of balance", Advice: "run klamm cluster rebalance"}
 	if len(uneven) > 0 {
 		f.Effects = append(f.Effects, nodesAre("broker", uneven)+" more than a quarter off an even share of replicas, leaderships or bytes")
@@ -259,8 +286,19 @@ func (s *Survey) skew() []Finding {
 	if plan.Widened > 0 {
 		f.Effects = append(f.Effects, Count(plan.Widened, "partition")+" could be spread better over the racks")
 	}
-	if len(f.Effects) == 0 {
-		return nil
+	if len(f.Effects) > 0 {
+		return []Finding{f}
 	}
-	return []Finding{f}
+	if away := s.partitionsWhere(Partition.awaitsPreferred); slices.ContainsFunc(s.Brokers, func(b *Broker) bool { return farFrom(loads[b.ID], plan.Before[b.ID]) }) {
+		return []Finding{{
+			Cause:  someDo(away, "is", "are") + " not led by the preferred leader, as after a restart",
+			Advice: "wait for auto.leader.rebalance.enable to mend that, or run klamm cluster rebalance",
+		}}
+	}
+	return nil
+}
+
+func farFrom(is, should balance.Load) bool {
+	differs := func(is, should, slack int64) bool { return max(is, should)-min(is, should) > max(slack, should/4) }
+	return differs(int64(is.Replicas), int64(should.Replicas), 2) || differs(int64(is.Leaders), int64(should.Leaders), 2) || differs(is.Bytes, should.Bytes, 1<<30)
 }

@@ -103,6 +103,15 @@ func describedQuorum(log kmsg.DescribeQuorumResponseTopicPartition) *Quorum {
 // AddVoter gives an observer a vote, once it has caught up. Apache Kafka would
 // want its address and directory too, which Klamm knows.
 func (c *Cluster) AddVoter(ctx context.Context, id kafka.NodeID) error {
+	action := fmt.Sprintf("add voter %d", id)
+	q, err := c.Quorum(ctx)
+	if err != nil {
+		return cannot(action, err)
+	}
+	// The controller would wait for it to appear.
+	if !slices.Contains(q.Observers, id) && !slices.Contains(q.VoterIDs(), id) {
+		return cannot(action, errors.New("no controller with that id has joined (start it, and see it among the observers in klamm cluster status)"))
+	}
 	req := kmsg.NewPtrAddRaftVoterRequest()
 	req.VoterID = int32(id)
 	req.TimeoutMillis = int32(voterTimeout.Milliseconds())
@@ -111,7 +120,7 @@ func (c *Cluster) AddVoter(ctx context.Context, id kafka.NodeID) error {
 		err = answer(resp.ErrorCode, resp.ErrorMessage)
 	}
 	if err != nil {
-		return cannot(fmt.Sprintf("add voter %d", id), err)
+		return cannot(action, err)
 	}
 	return nil
 }
