@@ -69,6 +69,9 @@ func TestThreeReplicasStayReadableWithTwoBrokersDown(t *testing.T) {
 		c.runZooKeeper()
 		c.form(3, toZooKeeper, "min.insync.replicas=2")
 		c.create("t", 3, "a", "b")
+		// Below the minimum ISR the watermark stands still, so the last replica serves
+		// only as far as it has heard of it, which is with its next fetch.
+		time.Sleep(c.machine(1).cfg.ReplicaFetchWait)
 		replicas := c.await(allInSync).Replicas
 		for i := range 2 {
 			c.kill(int(replicas[i]))
