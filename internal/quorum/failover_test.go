@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/klamm-io/klamm/internal/kafka"
 )
@@ -192,4 +193,24 @@ func TestRandomFaultsLoseNothing(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Tests take the disk as it is at the halt, so a write that ends later never
+// happened, and its acknowledgement would be a lie.
+func TestAHaltedNodeSendsNothingMore(t *testing.T) {
+	withThree(t, func(t *testing.T, c *cluster) {
+		leader := c.hosts[c.leader()].Node
+		i := c.others(c.leader())[0]
+		n := c.hosts[i].Node
+		lie := &raftpb.Message{Type: raftpb.MsgAppResp.Enum(), From: &n.raftID, To: &leader.raftID, Term: new(uint64(n.status().Term)), Index: new(uint64(99))}
+		check(t, n.do(t.Context(), func() error {
+			n.halt()
+			for range 20 {
+				delete(n.peers, leader.raftID)
+				n.send([]*raftpb.Message{lie})
+			}
+			return nil
+		}))
+		c.stop(i)
+	})
 }

@@ -183,6 +183,10 @@ func (p *peer) deliver(ctx context.Context, batch []byte) error {
 func (p *peer) sendPieces(ctx context.Context, batch []byte) error {
 	head := kbin.AppendInt64(p.node.stamp().appendTo(nil), int64(p.raftID))
 	for len(batch) > 0 {
+		// A node that is halted in the middle of a write must not go on to report it.
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		size := min(len(batch), pieceBytes)
 		request := append(kbin.AppendBool(head, size < len(batch)), batch[:size]...)
 		calling, cancel := context.WithTimeout(ctx, 2*p.node.opts.Group.ElectionTimeout)
