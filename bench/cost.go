@@ -29,17 +29,28 @@ func readClock(id int32) (time.Duration, error) {
 	return time.Duration(now.Nano()), nil
 }
 
-// quietCPU waits, for at most two seconds, until a process uses less than a
-// twentieth of a core, and returns its CPU time up to then.
-func quietCPU(ctx context.Context, pid int) (time.Duration, error) {
+func totalCPU(pids []int) (total time.Duration, err error) {
+	for _, pid := range pids {
+		used, err := processCPU(pid)
+		if err != nil {
+			return 0, err
+		}
+		total += used
+	}
+	return total, nil
+}
+
+// quietCPU waits, for at most two seconds, until the processes use less than a
+// twentieth of a core each, and returns their CPU time up to then.
+func quietCPU(ctx context.Context, pids []int) (time.Duration, error) {
 	const window, windows = 40 * time.Millisecond, 50
-	used, err := processCPU(pid)
+	used, err := totalCPU(pids)
 	for range windows {
 		if err := errors.Join(err, pause(ctx, window)); err != nil {
 			return 0, err
 		}
 		before := used
-		if used, err = processCPU(pid); err == nil && used-before < window/20 {
+		if used, err = totalCPU(pids); err == nil && (used-before)/time.Duration(len(pids)) < window/20 {
 			break
 		}
 	}
@@ -49,11 +60,11 @@ func quietCPU(ctx context.Context, pid int) (time.Duration, error) {
 // A cost is what a stretch of work took.
 type cost struct{ elapsed, cpu time.Duration }
 
-// costOf times work, and charges the process also for what it does just after.
+// costOf times work, and charges the processes also for what they do just after.
 // What a JVM spends on compiling is left out: in a long life that comes to an end.
-func costOf(ctx context.Context, pid int, work func() error) (cost, error) {
-	compilersBefore := compilerCPU(pid)
-	before, err := processCPU(pid)
+func costOf(ctx context.Context, pids []int, work func() error) (cost, error) {
+	compilersBefore := compilerCPU(pids)
+	before, err := totalCPU(pids)
 	if err != nil {
 		return cost{}, err
 	}
@@ -62,18 +73,22 @@ func costOf(ctx context.Context, pid int, work func() error) (cost, error) {
 		return cost{}, err
 	}
 	elapsed := time.Since(began)
-	after, err := quietCPU(ctx, pid)
-	for thread, used := range compilerCPU(pid) {
+	after, err := quietCPU(ctx, pids)
+	for thread, used := range compilerCPU(pids) {
 		after -= used - compilersBefore[thread]
 	}
 	return cost{elapsed, after - before}, err
 }
 
-// compilerCPU returns the CPU time of each of a JVM's compiler threads. It
+// compilerCPU returns the CPU time of each of the JVMs' compiler threads. It
 // skips threads that end as it looks.
-func compilerCPU(pid int) map[string]time.Duration {
+func compilerCPU(pids []int) map[string]time.Duration {
 	used := map[string]time.Duration{}
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid)) // fails only on a bad pattern
+	var threads []string
+	for _, pid := range pids {
+		own, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid)) // fails only on a bad pattern
+		threads = append(threads, own...)
+	}
 	for _, thread := range threads {
 		if name, _ := os.ReadFile(thread + "/comm"); !bytes.Contains(name, []byte(" CompilerThre")) {
 			continue

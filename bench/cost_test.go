@@ -14,7 +14,7 @@ import (
 func TestEveryThreadIsChargedExceptACompilers(t *testing.T) {
 	const work = 300 * time.Millisecond
 	for name, charged := range map[string]bool{"data-plane": true, "C2 CompilerThre": false} {
-		c, err := costOf(t.Context(), os.Getpid(), func() error {
+		c, err := costOf(t.Context(), []int{os.Getpid()}, func() error {
 			spun := make(chan error)
 			go func() {
 				runtime.LockOSThread() // never unlocked, so the thread and its name end with the test

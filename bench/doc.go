@@ -3,14 +3,15 @@
 // Bench measures Klamm and Apache Kafka side by side and prints Markdown tables.
 //
 //	test/tools/install    # once, for Kafka
-//	go run ./bench        # everything; -help lists the ways to run less
+//	go run ./bench        # all the parts for one node; -help lists the ways to run less
+//	go run ./bench -parts replicated,failover,soak    # the parts for three nodes
 //
-// Every contestant is one node in a process of its own, on loopback, driven by
-// the same franz-go client: idempotent, with acks=all. They take turns, and each
-// round reverses the order of the one before. A cell is the median of the rounds
-// and its 95% confidence interval, which for up to 8 rounds is their whole
-// range. A ratio is taken round by round. MB and GB are powers of ten, and count
-// the records' values before compression.
+// Every node is a process of its own, on loopback, driven by the same franz-go
+// client: idempotent, with acks=all. The contestants take turns, and each round
+// reverses the order of the one before. A cell is the median of the rounds and
+// its 95% confidence interval, which for up to 8 rounds is their whole range. A
+// ratio is taken round by round. MB and GB are powers of ten, and count the
+// records' values before compression.
 //
 // # Start
 //
@@ -58,4 +59,44 @@
 // single batches at random offsets, takes 25 MB more, is killed with SIGKILL, and
 // is timed from its launch until it has returned the last acknowledged record.
 // The small partition is made anew for each round.
+//
+// # Replicated
+//
+// Throughput and latency as above, on three nodes that are brokers and
+// controllers at once and share the machine. Every topic has three replicas and
+// min.insync.replicas=2, and each node leads a third of its partitions. CPU time
+// is the sum of the three, and a GB counts once, not once a replica. Kafka's
+// warm-up has 6,000 one-record requests, each of which causes several fetches.
+//
+// # Failover
+//
+// One producer keeps writing to every partition of such a topic: a 100-byte
+// record each 10 ms with 6 partitions, each 50 ms with 1,000, and never a second
+// one before the first is acknowledged. The figure is the longest time between two
+// acknowledgements in any one partition, so it includes that interval, and the
+// row with no fault shows what the load alone costs.
+//
+// Before each fault the preferred leaders are restored, so the victim leads a
+// third of the partitions and follows the rest. It stays killed or paused until
+// every partition takes writes again. The measurement goes on while it comes back,
+// until all replicas are in sync. A rolling restart sends SIGTERM to each node in
+// turn, starts it again and waits for the same. At the end every acknowledged
+// record must be in the topic once, at its offset. The targets are judged by the
+// worst round.
+//
+// With its defaults, franz-go would wait up to 20 s for a paused leader and 5 s
+// between looks at the metadata, and hide the servers' part. Both contestants get
+// the same short waits, which the output lists. The servers keep their own
+// defaults for noticing a failure, and the output lists those too. The
+// contestants run one after the other, and Kafka has fewer rounds, as one of its
+// rounds takes minutes.
+//
+// # Soak
+//
+// Three Klamm nodes with default timeouts take all three workloads at once, as
+// fast as they go, each with a consumer, while size retention deletes old
+// segments. Nothing fails, so any failover is a false one. The part counts the
+// rise of the partitions' leader epochs and of the controllers' epoch, and the
+// ISR changes that it sees by asking ten times a second. A briefer one shows
+// as an entry in the metadata log, which otherwise stands still.
 package main

@@ -20,9 +20,9 @@ const (
 	latencyRecords     = 2 * latencyRate
 )
 
-func (b *bench) measureLatency(ctx context.Context, nodes []*node) error {
-	table := b.comparison(fmt.Sprintf("Latency at %d records/s of 1 KiB", latencyRate))
-	for round, column := range turns(b.rounds, len(nodes)) {
+func (b *bench) measureLatency(ctx context.Context, nodes []*node, s series) error {
+	table := b.comparison(fmt.Sprintf("%s at %d records/s of 1 KiB", s.latencyTitle, latencyRate))
+	for round, column := range turns(s.rounds, len(nodes)) {
 		b.progress.Printf("latency, round %d, %s", round+1, table.columns[column])
 		acknowledged, received, err := b.latencyTurn(ctx, nodes[column])
 		if err != nil {
@@ -46,7 +46,7 @@ func (b *bench) latencyTurn(ctx context.Context, n *node) (acknowledged, receive
 	var began time.Time
 
 	err = b.withTail(ctx, n, count, func(i int64) { receivedAt[i] = time.Now() }, func(p *producer) error {
-		if _, err := quietCPU(ctx, n.PID()); err != nil {
+		if _, err := quietCPU(ctx, n.pids()); err != nil {
 			return err
 		}
 		if err := levelPageCache(b.workDir, 10*count*latencyRecordBytes); err != nil {
@@ -99,9 +99,10 @@ func newTicker(interval time.Duration) (ticker *os.File, began time.Time, err er
 }
 
 // withTail has send write count records to a new topic while a consumer waits
-// at its end. It tells arrived, if set, which of them has come.
+// at its end. It tells arrived, if set, which of them has come. Each server
+// leads one partition.
 func (b *bench) withTail(ctx context.Context, n *node, count int64, arrived func(i int64), send func(*producer) error) error {
-	t, err := b.newTopic(ctx, n, workload{recordBytes: latencyRecordBytes, batchBytes: largeBatchBytes, partitions: 1})
+	t, err := b.newTopic(ctx, n, workload{recordBytes: latencyRecordBytes, batchBytes: largeBatchBytes, partitions: int64(len(n.servers()))})
 	if err != nil {
 		return err
 	}

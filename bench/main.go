@@ -74,6 +74,9 @@ func run(ctx context.Context, opts options, out, progress io.Writer) (err error)
 
 func (b *bench) prepare(ctx context.Context) (err error) {
 	neededBytes := 3 * b.scaled(largestTurnBytes)
+	if b.runs(partSoak) {
+		neededBytes += b.scaled(soakDiskBytes)
+	}
 	if b.runs(partScaling) {
 		neededBytes += b.scaled(largeLogBytes)
 	}
@@ -89,14 +92,14 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 		b.report.note("Klamm runs with %s.", b.klammSettings.String())
 	}
 
-	compares := b.runs(partStart) || b.runs(partThroughput) || b.runs(partLatency)
+	compares := slices.ContainsFunc(b.parts, func(p part) bool { return p != partScaling && p != partSoak })
 	if compares && slices.Contains(b.contestants, kafkaDefault) {
 		if b.tools, err = harness.FindTools(); err != nil {
 			return err
 		}
 		b.report.note("Kafka runs with %s.", b.kafkaSettings.String())
 	}
-	if b.runs(partScaling) || slices.ContainsFunc(b.contestants, contestant.isKlamm) {
+	if b.runs(partScaling) || b.runs(partSoak) || slices.ContainsFunc(b.contestants, contestant.isKlamm) {
 		b.progress.Print("building klamm")
 		b.klamm, err = harness.BuildKlamm(ctx, b.workDir)
 	}
@@ -114,14 +117,25 @@ func (b *bench) measure(ctx context.Context) error {
 			return err
 		}
 	}
-	if b.runs(partScaling) {
-		return b.measureScaling(ctx)
+	for _, p := range []struct {
+		part
+		measure func(context.Context) error
+	}{{partScaling, b.measureScaling}, {partReplicated, b.measureReplicated}, {partFailover, b.measureFailover}, {partSoak, b.measureSoak}} {
+		if b.runs(p.part) {
+			if err := p.measure(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
 
 // measureUnderLoad runs the parts that share warmed-up servers.
 func (b *bench) measureUnderLoad(ctx context.Context) (err error) {
+	s := series{name: "one node", latencyTitle: "Latency", rounds: b.rounds, kafkaWarmUpRequests: kafkaWarmUpRequests, maxWarmUp: b.maxWarmUp}
+	if b.runs(partThroughput) {
+		s.workloads = b.workloads
+	}
 	var nodes []*node
 	profile := b.cpuProfile
 	for _, c := range b.contestants {
@@ -136,19 +150,17 @@ func (b *bench) measureUnderLoad(ctx context.Context) (err error) {
 			return err
 		}
 		defer func() { err = n.finish(err) }()
-		if err := b.warmUp(ctx, n); err != nil {
+		if err := b.warmUp(ctx, n, s); err != nil {
 			return fmt.Errorf("warming up %s: %w", c, err)
 		}
 		nodes = append(nodes, n)
 	}
 
-	if b.runs(partThroughput) {
-		if err := b.measureThroughput(ctx, nodes); err != nil {
-			return err
-		}
+	if err := b.measureThroughput(ctx, nodes, s); err != nil {
+		return err
 	}
 	if b.runs(partLatency) {
-		if err := b.measureLatency(ctx, nodes); err != nil {
+		if err := b.measureLatency(ctx, nodes, s); err != nil {
 			return err
 		}
 	}

@@ -28,9 +28,10 @@ const (
 
 func (c contestant) isKlamm() bool { return c != kafkaDefault }
 
-// A node is a contestant's server.
+// A node is a contestant's server, or the first of its cluster.
 type node struct {
 	*harness.Server
+	cluster    *harness.Cluster // nil for a lone server
 	contestant contestant
 	dir        string
 }
@@ -42,37 +43,85 @@ func (b *bench) newNode(ctx context.Context, c contestant) (*node, error) {
 		return nil, err
 	}
 	n := &node{contestant: c, dir: dir}
-	switch c {
-	case kafkaDefault:
-		n.Server, err = harness.NewKafka(ctx, b.tools, dir, b.kafkaSettings...)
-	case klammCaching:
-		n.Server, err = harness.NewKlamm(b.klamm, dir, slices.Concat(b.klammSettings, settings{"write.caching=true"})...)
-	default:
-		n.Server, err = harness.NewKlamm(b.klamm, dir, b.klammSettings...)
+	if c.isKlamm() {
+		n.Server, err = harness.NewKlamm(b.klamm, dir, b.settingsOf(c)...)
+	} else {
+		n.Server, err = harness.NewKafka(ctx, b.tools, dir, b.settingsOf(c)...)
 	}
 	return n, err
+}
+
+// startCluster starts three empty nodes.
+func (b *bench) startCluster(ctx context.Context, c contestant, more ...string) (*node, error) {
+	b.progress.Printf("starting three nodes of %s", c)
+	dir, err := os.MkdirTemp(b.workDir, string(c)+"-")
+	if err != nil {
+		return nil, err
+	}
+	n, all := &node{contestant: c, dir: dir}, slices.Concat(more, b.settingsOf(c))
+	if c.isKlamm() {
+		n.cluster, err = harness.NewKlammCluster(b.klamm, dir, all...)
+	} else {
+		n.cluster, err = harness.NewKafkaCluster(ctx, b.tools, dir, all...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	n.Server = n.cluster.Brokers[0]
+	return n, n.cluster.Start(ctx)
+}
+
+func (b *bench) settingsOf(c contestant) settings {
+	switch c {
+	case kafkaDefault:
+		return b.kafkaSettings
+	case klammCaching:
+		return slices.Concat(b.klammSettings, settings{"write.caching=true"})
+	default:
+		return b.klammSettings
+	}
+}
+
+func (n *node) servers() []*harness.Server {
+	if n.cluster == nil {
+		return []*harness.Server{n.Server}
+	}
+	return n.cluster.Brokers
+}
+
+func (n *node) pids() (pids []int) {
+	for _, s := range n.servers() {
+		pids = append(pids, s.PID())
+	}
+	return pids
 }
 
 // finish ends a started node and removes its data. It returns the error of the
 // work done on it, with what the server had to say if it died.
 func (n *node) finish(err error) error {
-	select {
-	case <-n.Exited():
-		if !errors.Is(n.Wait(), context.Canceled) {
-			err = errors.Join(err, fmt.Errorf("%s ended by itself:\n%s", n.contestant, n.Log()))
+	for _, s := range n.servers() {
+		select {
+		case <-s.Exited():
+			if !errors.Is(s.Wait(), context.Canceled) {
+				err = errors.Join(err, fmt.Errorf("%s at %s has ended:\n%s", n.contestant, s.Addr, s.Log()))
+			}
+		default:
+			if err == nil && n.contestant.isKlamm() && n.cluster == nil {
+				err = s.Stop() // which writes the profile
+			}
+			s.Kill()
 		}
-	default:
-		if err == nil && n.contestant.isKlamm() {
-			err = n.Stop() // which writes the profile
-		}
-		n.Kill()
 	}
 	return errors.Join(err, os.RemoveAll(n.dir))
 }
 
 func (n *node) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
+	seeds := []string{n.Addr}
+	if n.cluster != nil {
+		seeds = n.cluster.Addrs()
+	}
 	return kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(n.Addr),
+		kgo.SeedBrokers(seeds...),
 		kgo.DisableClientMetrics(),
 		kgo.MetadataMinAge(20 * time.Millisecond), // a new topic may take a moment to get its leader
 	}, opts...)...)
@@ -89,6 +138,7 @@ type topic struct {
 	logBytesBefore int64
 }
 
+// newTopic makes a topic with a replica on each server.
 func (b *bench) newTopic(ctx context.Context, n *node, w workload) (*topic, error) {
 	b.topics++
 	t := &topic{workload: w, node: n, name: fmt.Sprintf("bench-%d", b.topics), corpus: b.corpus, logBytesBefore: n.logBytes()}
@@ -97,7 +147,11 @@ func (b *bench) newTopic(ctx context.Context, n *node, w workload) (*topic, erro
 		return nil, err
 	}
 	defer client.Close()
-	if _, err := kadm.NewClient(client).CreateTopic(ctx, int32(w.partitions), 1, nil, t.name); err != nil {
+	configs := map[string]*string{}
+	if n.cluster != nil {
+		configs["min.insync.replicas"] = new("2")
+	}
+	if _, err := kadm.NewClient(client).CreateTopic(ctx, int32(w.partitions), int16(len(n.servers())), configs, t.name); err != nil {
 		return nil, fmt.Errorf("creating a topic: %w", err)
 	}
 	return t, nil
@@ -127,14 +181,16 @@ func (t *topic) remove(ctx context.Context) error {
 // files that vanish as it looks.
 func (n *node) segments() map[string]int64 {
 	sizes := map[string]int64{}
-	_ = filepath.WalkDir(n.DataDir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && filepath.Ext(path) == ".log" {
-			if info, err := entry.Info(); err == nil {
-				sizes[path] = info.Size()
+	for _, s := range n.servers() {
+		_ = filepath.WalkDir(s.DataDir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && filepath.Ext(path) == ".log" {
+				if info, err := entry.Info(); err == nil {
+					sizes[path] = info.Size()
+				}
 			}
-		}
-		return nil
-	})
+			return nil
+		})
+	}
 	return sizes
 }
 

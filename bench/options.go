@@ -20,6 +20,10 @@ const (
 	partThroughput part = "throughput"
 	partLatency    part = "latency"
 	partScaling    part = "scaling"
+
+	partReplicated part = "replicated"
+	partFailover   part = "failover"
+	partSoak       part = "soak"
 )
 
 type options struct {
@@ -35,6 +39,12 @@ type options struct {
 	dir           string
 	klammSettings settings
 	kafkaSettings settings
+
+	clusterRounds       int
+	kafkaFailoverRounds int
+	maxClusterWarmUp    time.Duration
+	faults              []fault
+	soakTime            time.Duration
 }
 
 func (o *options) runs(p part) bool { return slices.Contains(o.parts, p) }
@@ -45,6 +55,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	o := options{
 		parts:       []part{partStart, partThroughput, partLatency, partScaling},
 		workloads:   allWorkloads(),
+		faults:      allFaults(),
 		contestants: []contestant{klammDefault, klammCaching, kafkaDefault},
 		kafkaSettings: settings{
 			"socket.send.buffer.bytes=-1", "socket.receive.buffer.bytes=-1",
@@ -54,11 +65,16 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	listFlag(flags, "parts", &o.parts, "what to measure")
+	listFlag(flags, "parts", &o.parts, "what to measure", partReplicated, partFailover, partSoak)
 	listFlag(flags, "workloads", &o.workloads, "the throughput workloads")
 	listFlag(flags, "contestants", &o.contestants, "who takes part; ratios are to the last")
 	flags.IntVar(&o.rounds, "rounds", 5, "turns for each contestant")
 	flags.IntVar(&o.scalingRounds, "scaling-rounds", 21, "turns for each size of partition")
+	listFlag(flags, "faults", &o.faults, "what the failover part does to a cluster")
+	flags.IntVar(&o.clusterRounds, "cluster-rounds", 3, "turns for each contestant in the replicated part, and for Klamm in the failover part")
+	flags.IntVar(&o.kafkaFailoverRounds, "kafka-failover-rounds", 1, "turns for Kafka in the failover part; each takes minutes")
+	flags.DurationVar(&o.soakTime, "soak-time", fullSoakTime, "how long the soak part lasts")
+	flags.DurationVar(&o.maxClusterWarmUp, "max-cluster-warm-up", time.Minute, "-max-warm-up for the replicated part")
 	flags.Float64Var(&o.scale, "scale", 1, "multiplies every size and count, for a quick trial")
 	flags.DurationVar(&o.maxWarmUp, "max-warm-up", 2*time.Minute, "when to stop waiting for Kafka's costs to settle")
 	flags.BoolVar(&o.selfCheck, "self-check", false, "measure only the throughput of klamm-caching against itself")
@@ -83,6 +99,10 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 		return o, fmt.Errorf("unexpected argument %q (-help lists the flags)", flags.Arg(0))
 	case o.rounds < 1 || o.scalingRounds < 1:
 		return o, errors.New("-rounds and -scaling-rounds must be at least 1")
+	case o.clusterRounds < 1 || o.kafkaFailoverRounds < 1:
+		return o, errors.New("-cluster-rounds and -kafka-failover-rounds must be at least 1")
+	case o.soakTime <= 0 || o.soakTime > maxSoakTime:
+		return o, fmt.Errorf("-soak-time must be above 0 and at most %s", maxSoakTime)
 	case !(o.scale >= 0.001 && o.scale <= 100):
 		return o, errors.New("-scale must be between 0.001 and 100")
 	case o.cpuProfile != "" && !loadsKlamm:
@@ -91,14 +111,19 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	return o, nil
 }
 
-// listFlag defines a flag that chooses, in any order, among the list's present items.
-func listFlag[T any](flags *flag.FlagSet, name string, list *[]T, usage string) {
-	all := *list
+// listFlag defines a flag that chooses, in any order, among the list's present
+// items and the others.
+func listFlag[T any](flags *flag.FlagSet, name string, list *[]T, usage string, others ...T) {
+	all := slices.Concat(*list, others)
 	var names []string
 	for _, item := range all {
 		names = append(names, fmt.Sprint(item))
 	}
-	flags.Func(name, fmt.Sprintf("a `list`: %s (default %s)", usage, strings.Join(names, ",")), func(value string) error {
+	usage = fmt.Sprintf("a `list`: %s (default %s)", usage, strings.Join(names[:len(*list)], ","))
+	if len(others) > 0 {
+		usage += "; also " + strings.Join(names[len(*list):], ",")
+	}
+	flags.Func(name, usage, func(value string) error {
 		*list = nil
 		for chosen := range strings.SplitSeq(value, ",") {
 			i := slices.Index(names, strings.TrimSpace(chosen))

@@ -72,7 +72,7 @@ func (s samples) String() string {
 // figure gives about three significant digits, and no exponent.
 func figure(v float64) string {
 	decimals := 0
-	for limit := 100.0; v < 0.9995*limit && decimals < 3; limit /= 10 {
+	for limit := 100.0; v != 0 && v < 0.9995*limit && decimals < 3; limit /= 10 {
 		decimals++
 	}
 	return strconv.FormatFloat(v, 'f', decimals, 64)

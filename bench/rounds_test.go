@@ -57,7 +57,7 @@ func TestWarmUpEndsOnlyWhenCostsStopFalling(t *testing.T) {
 
 func TestTargetsAreJudgedByRatiosOfTheSameRound(t *testing.T) {
 	w := allWorkloads()[0]
-	b := &bench{options: options{scale: 1, workloads: []workload{w}, contestants: []contestant{kafkaDefault, klammCaching}}}
+	b := &bench{options: options{scale: 1, parts: []part{partThroughput, partScaling}, workloads: []workload{w}, contestants: []contestant{kafkaDefault, klammCaching}}}
 	add := func(table *table, row string, columns ...samples) {
 		for column, values := range columns {
 			for _, v := range values {

@@ -44,6 +44,25 @@ func TestATinyRunFillsEveryTableAndLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestATinyRunOfClustersFillsEveryTable(t *testing.T) {
+	opts, err := parseOptions([]string{
+		"-parts=replicated,failover,soak", "-contestants=klamm", "-faults=kill-controller,restart",
+		"-scale=0.002", "-cluster-rounds=1", "-soak-time=200ms", "-workloads=small", "-dir", t.TempDir(),
+	}, io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	if err := run(t.Context(), opts, &out, t.Output()); err != nil {
+		t.Fatal(err)
+	}
+	for row, want := range map[string]int{rowProduceCPU: 2, "to the consumer, p99, ms": 1, rowNoFault: 2, "rolling restart": 2, rowLeaderEpochs: 1} {
+		if got := strings.Count(out.String(), "| "+row+" | "); got != want {
+			t.Errorf("%d rows of %q, want %d, in\n%s", got, row, want, &out)
+		}
+	}
+}
+
 func TestWrongAndSurplusRecordsFailTheRun(t *testing.T) {
 	b := &bench{corpus: newCorpus()}
 	n := &node{Server: &harness.Server{Addr: klammtest.Start(t).Addr(), DataDir: t.TempDir()}}
@@ -76,6 +95,8 @@ func TestBadOptionsNameTheCause(t *testing.T) {
 	for args, want := range map[string]string{
 		"-parts=speed":                        `"speed" is none of start, throughput, latency, scaling`,
 		"-rounds=0":                           "at least 1",
+		"-cluster-rounds=0":                   "at least 1",
+		"-soak-time=2h":                       "at most 50m",
 		"-scale=NaN":                          "between",
 		"-klamm-setting=x":                    "key=value",
 		"-parts=scaling -cpu-profile=x.pprof": "throughput or latency",

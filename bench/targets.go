@@ -18,7 +18,20 @@ type target struct {
 func below(limit float64) func(float64) bool  { return func(v float64) bool { return v < limit } }
 func atMost(limit float64) func(float64) bool { return func(v float64) bool { return v <= limit } }
 
-func (b *bench) targets() []target {
+func (b *bench) targets() (targets []target) {
+	if b.runs(partStart) || b.runs(partThroughput) || b.runs(partScaling) {
+		targets = b.loneTargets()
+	}
+	if b.runs(partFailover) {
+		targets = append(targets, b.failoverTargets()...)
+	}
+	if b.runs(partSoak) {
+		targets = append(targets, b.soakTarget())
+	}
+	return targets
+}
+
+func (b *bench) loneTargets() []target {
 	var targets []target
 	caching, kafka := slices.Index(b.contestants, klammCaching), slices.Index(b.contestants, kafkaDefault)
 	for _, w := range b.workloads {
@@ -65,12 +78,16 @@ func (t target) verdict() string {
 }
 
 func (b *bench) writeTargets(w io.Writer) {
+	targets := b.targets()
+	if len(targets) == 0 {
+		return
+	}
 	if b.scale != 1 {
 		fmt.Fprintln(w, "\nThe targets are judged only at -scale 1.")
 		return
 	}
 	fmt.Fprint(w, "\n### Targets\n\n| Target | Measured | |\n| --- | --: | --- |\n")
-	for _, t := range b.targets() {
+	for _, t := range targets {
 		fmt.Fprintf(w, "| %s | %s | %s |\n", t.text, t.measured, t.verdict())
 	}
 }

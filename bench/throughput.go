@@ -30,13 +30,13 @@ func (b *bench) newTransfer(w workload) transfer {
 	return transfer{records: records, bytes: records * w.recordBytes}
 }
 
-func (b *bench) measureThroughput(ctx context.Context, nodes []*node) error {
-	for _, w := range b.workloads {
+func (b *bench) measureThroughput(ctx context.Context, nodes []*node, s series) error {
+	for _, w := range s.workloads {
 		table := b.comparison(w.title)
-		if !w.lz4 {
+		if !w.lz4 && nodes[0].cluster == nil {
 			table.columns = append(table.columns[:len(nodes)], "floor")
 		}
-		for round, column := range turns(b.rounds, len(table.columns)) {
+		for round, column := range turns(s.rounds, len(table.columns)) {
 			var t transfer
 			var err error
 			if column < len(nodes) {
@@ -76,7 +76,7 @@ func (b *bench) transferThrough(ctx context.Context, n *node, w workload) (trans
 			return err
 		}
 		t.meanBatchBytes = float64(p.batchBytes.Load()) / float64(p.batches.Load())
-		t.consume, err = costOf(ctx, n.PID(), func() error { return c.readUpTo(ctx, topic.records, nil) })
+		t.consume, err = costOf(ctx, n.pids(), func() error { return c.readUpTo(ctx, topic.records, nil) })
 		return err
 	})
 	if err != nil {
@@ -87,12 +87,12 @@ func (b *bench) transferThrough(ctx context.Context, n *node, w workload) (trans
 
 // timedAppend adds records to the producer's topic as fast as they go.
 func (b *bench) timedAppend(ctx context.Context, p *producer, records int64) (cost, error) {
-	pid := p.topic.node.PID()
-	if _, err := quietCPU(ctx, pid); err != nil {
+	pids := p.topic.node.pids()
+	if _, err := quietCPU(ctx, pids); err != nil {
 		return cost{}, err
 	}
-	if err := levelPageCache(b.workDir, records*p.topic.recordBytes); err != nil {
+	if err := levelPageCache(b.workDir, records*p.topic.recordBytes*int64(len(pids))); err != nil {
 		return cost{}, err
 	}
-	return costOf(ctx, pid, func() error { return p.sendAll(ctx, records) })
+	return costOf(ctx, pids, func() error { return p.sendAll(ctx, records) })
 }

@@ -20,13 +20,13 @@ const (
 
 // warmUp brings a node to the state of one that has long been running. Klamm
 // compiles nothing, so it only needs its buffers filled.
-func (b *bench) warmUp(ctx context.Context, n *node) error {
+func (b *bench) warmUp(ctx context.Context, n *node, s series) error {
 	b.progress.Printf("warming up %s", n.contestant)
-	began, requests := time.Now(), int64(kafkaWarmUpRequests)
+	began, requests := time.Now(), s.kafkaWarmUpRequests
 	if n.contestant.isKlamm() {
 		requests = klammWarmUpRequests
 	}
-	if err := b.exchangeSingleRecords(ctx, n, b.scaled(requests)); err != nil || !b.runs(partThroughput) {
+	if err := b.exchangeSingleRecords(ctx, n, b.scaled(requests)); err != nil || len(s.workloads) == 0 {
 		return err
 	}
 
@@ -34,13 +34,13 @@ func (b *bench) warmUp(ctx context.Context, n *node) error {
 	var produce, consume []float64
 	for {
 		var in, out float64
-		for _, w := range b.workloads {
+		for _, w := range s.workloads {
 			t, err := b.transferThrough(ctx, n, w)
 			if err != nil {
 				return err
 			}
-			in += t.cpuPerGB(t.produce) / float64(len(b.workloads))
-			out += t.cpuPerGB(t.consume) / float64(len(b.workloads))
+			in += t.cpuPerGB(t.produce) / float64(len(s.workloads))
+			out += t.cpuPerGB(t.consume) / float64(len(s.workloads))
 		}
 		produce, consume = append(produce, in), append(consume, out)
 		b.progress.Printf("warm-up pass %d: %.3f CPU-s/GB in, %.3f out", len(produce), in, out)
@@ -49,10 +49,10 @@ func (b *bench) warmUp(ctx context.Context, n *node) error {
 		case n.contestant.isKlamm():
 			return nil
 		case settled(produce) && settled(consume):
-			b.report.note("Kafka's CPU a GB settled after %d passes over the workloads, in %s.", len(produce), took)
+			b.report.note("On %s, Kafka's CPU a GB settled after %d passes over the workloads, in %s.", s.name, len(produce), took)
 			return nil
-		case took >= b.maxWarmUp:
-			b.report.note("**Kafka's CPU a GB had not settled** after %d passes over the workloads, in %s: raise -max-warm-up.", len(produce), took)
+		case took >= s.maxWarmUp:
+			b.report.note("**On %s, Kafka's CPU a GB had not settled** after %d passes over the workloads, in %s: allow a longer warm-up.", s.name, len(produce), took)
 			return nil
 		}
 	}

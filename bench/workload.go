@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -25,6 +26,16 @@ type workload struct {
 	// turnBytes is about a second's work: more would outlast the page cache's
 	// prepared state.
 	turnBytes int64
+}
+
+// A series is what is measured on one set of warmed-up servers.
+type series struct {
+	name                string
+	workloads           []workload
+	latencyTitle        string
+	rounds              int
+	kafkaWarmUpRequests int64
+	maxWarmUp           time.Duration
 }
 
 func allWorkloads() []workload {

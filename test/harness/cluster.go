@@ -20,6 +20,8 @@ type Cluster struct {
 	Brokers []*Server
 	// Controller is nil where the brokers are the controllers too.
 	Controller *Server
+	// Voters is the value of controller.quorum.voters, where the brokers are the controllers.
+	Voters string
 }
 
 // NewKlammCluster prepares three nodes under dir that are brokers and
@@ -29,7 +31,7 @@ func NewKlammCluster(binary, dir string, settings ...string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := new(Cluster)
+	c := &Cluster{Voters: voters(ports)}
 	for i := range ClusterSize {
 		c.Brokers = append(c.Brokers, newKlamm(binary, nodeDir(dir, i), ports[i], slices.Concat(combinedNode(i, ports), settings)))
 	}
@@ -42,7 +44,7 @@ func NewKafkaCluster(ctx context.Context, tools Tools, dir string, settings ...s
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Brokers: make([]*Server, ClusterSize)}
+	c := &Cluster{Brokers: make([]*Server, ClusterSize), Voters: voters(ports)}
 	err = atOnce(ClusterSize, func(i int) (err error) {
 		own := append(combinedNode(i, ports), "offsets.topic.replication.factor=3")
 		c.Brokers[i], err = newKafka(ctx, tools, nodeDir(dir, i), ports[i], ports[ClusterSize+i], append(own, settings...))
@@ -80,18 +82,23 @@ func NewKlammClusterWithController(binary, dir string, settings ...string) (*Clu
 
 func nodeDir(dir string, i int) string { return filepath.Join(dir, fmt.Sprint("node-", i+1)) }
 
-// combinedNode returns KRaft's settings. Ports lists the clients', then the controllers'.
-func combinedNode(i int, ports []int) []string {
-	var voters []string
-	for j, port := range ports[ClusterSize:] {
-		voters = append(voters, fmt.Sprintf("%d@%s", j+1, loopback(port)))
+// voters is given the clients' ports and then the controllers', as combinedNode is.
+func voters(ports []int) string {
+	var all []string
+	for i, port := range ports[ClusterSize:] {
+		all = append(all, fmt.Sprintf("%d@%s", i+1, loopback(port)))
 	}
+	return strings.Join(all, ",")
+}
+
+// combinedNode returns KRaft's settings for the node.
+func combinedNode(i int, ports []int) []string {
 	return []string{
 		fmt.Sprint("node.id=", i+1),
 		fmt.Sprint("broker.rack=rack-", i+1),
 		"process.roles=broker,controller",
 		"controller.listener.names=CONTROLLER",
-		"controller.quorum.voters=" + strings.Join(voters, ","),
+		"controller.quorum.voters=" + voters(ports),
 		fmt.Sprintf("listeners=PLAINTEXT://%s,CONTROLLER://%s", loopback(ports[i]), loopback(ports[ClusterSize+i])),
 	}
 }

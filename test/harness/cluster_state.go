@@ -34,6 +34,7 @@ func (s *Server) Quorum(ctx context.Context) (*kmsg.DescribeQuorumResponseTopicP
 	}
 	defer conn.Close()
 	req := kmsg.NewPtrDescribeQuorumRequest()
+	req.Version = 2
 	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
 	resp, err := req.RequestWith(ctx, conn)
 	if err != nil {

@@ -165,6 +165,9 @@ func (s *Server) Stop() error {
 	return nil
 }
 
+// Addrs returns the one address, so that a server can stand in for a cluster.
+func (s *Server) Addrs() []string { return []string{s.Addr} }
+
 // Log returns all that the latest process has printed.
 func (s *Server) Log() string { return s.Stdout() + s.Stderr() }
 
