@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"net"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,6 +20,7 @@ import (
 // does not reconnect: a later commit would hide the loss of an earlier one.
 type committer struct {
 	group        string
+	interval     time.Duration // between two commits
 	acknowledged atomic.Int64
 	verified     int64
 	refusal      atomic.Pointer[kerr.Error]
@@ -27,18 +29,37 @@ type committer struct {
 // note is long, so that the offsets topic rolls and is compacted.
 func note(offset int64) string { return fmt.Sprint(offset, strings.Repeat(".", 2000)) }
 
-// commit goes on until the server dies.
+// commit goes on until the coordinator that took its first commit dies or resigns.
 func (c *committer) commit(ctx context.Context, server *harness.Server) {
+	for before := c.acknowledged.Load(); c.acknowledged.Load() == before && c.refusal.Load() == nil && ctx.Err() == nil; time.Sleep(time.Millisecond) {
+		if addr, found := c.findCoordinator(ctx, server); found {
+			c.commitAt(ctx, addr)
+		}
+	}
+}
+
+func (c *committer) findCoordinator(ctx context.Context, server *harness.Server) (addr string, found bool) {
 	conn, err := harness.Dial(ctx, server.Addr)
 	if err != nil {
-		return
+		return "", false
 	}
 	defer conn.Close()
 	find := kmsg.NewPtrFindCoordinatorRequest()
 	find.CoordinatorKey = c.group
-	if _, err := find.RequestWith(ctx, conn); err != nil {
+	resp, err := find.RequestWith(ctx, conn)
+	if err != nil || resp.ErrorCode != 0 {
+		return "", false
+	}
+	return net.JoinHostPort(resp.Host, fmt.Sprint(resp.Port)), true
+}
+
+func (c *committer) commitAt(ctx context.Context, addr string) {
+	conn, err := harness.Dial(ctx, addr)
+	if err != nil {
 		return
 	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })() // a paused server never answers
 	for ctx.Err() == nil {
 		offset := c.acknowledged.Load() + 1
 		req := kmsg.NewPtrOffsetCommitRequest()
@@ -52,12 +73,14 @@ func (c *committer) commit(ctx context.Context, server *harness.Server) {
 		if err != nil {
 			return
 		}
-		if refusal := kerr.TypedErrorForCode(resp.Topics[0].Partitions[0].ErrorCode); refusal == nil {
-			c.acknowledged.Store(offset)
-		} else if !refusal.Retriable {
-			c.refusal.Store(refusal)
+		if refusal := kerr.TypedErrorForCode(resp.Topics[0].Partitions[0].ErrorCode); refusal != nil {
+			if !refusal.Retriable {
+				c.refusal.Store(refusal)
+			}
 			return
 		}
+		c.acknowledged.Store(offset)
+		time.Sleep(c.interval)
 	}
 }
 
@@ -73,7 +96,7 @@ func (c *committer) awaitFirst(ctx context.Context, t *testing.T) {
 }
 
 // verify wants the last acknowledged commit, or the one that was in flight, whole.
-func (c *committer) verify(t *testing.T, server *harness.Server) {
+func (c *committer) verify(t *testing.T, server target) {
 	t.Helper()
 	client := newClient(t, server)
 	defer client.Close()

@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	roundsFlag = flag.Int("rounds", 40, "how often the server is killed under load")
+	roundsFlag = flag.Int("rounds", 40, "how often a lone server is killed under load; a cluster meets each fault once for every 40")
 	seedFlag   = flag.Uint64("seed", 1, "chooses the moments of the kills")
 )
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync"
 	"testing"
 	"time"
 
@@ -53,11 +54,19 @@ func startServer(t *testing.T, settings ...string) *harness.Server {
 	return server
 }
 
-// newClient notices a restarted server at once.
-func newClient(t *testing.T, server *harness.Server, opts ...kgo.Opt) *kgo.Client {
+// A target is a server or a cluster.
+type target interface{ Addrs() []string }
+
+func seeds(server target) kgo.Opt { return kgo.SeedBrokers(server.Addrs()...) }
+
+// newClient notices a restarted server at once, and a paused one soon.
+func newClient(t *testing.T, server target, opts ...kgo.Opt) *kgo.Client {
 	t.Helper()
 	client, err := kgo.NewClient(append(opts,
-		kgo.SeedBrokers(server.Addr),
+		seeds(server),
+		kgo.ProduceRequestTimeout(500*time.Millisecond),
+		kgo.RequestTimeoutOverhead(500*time.Millisecond),
+		kgo.UnknownTopicRetries(-1),
 		kgo.RequestRetries(1000),
 		kgo.MetadataMinAge(10*time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 5 * time.Millisecond }),
@@ -65,6 +74,18 @@ func newClient(t *testing.T, server *harness.Server, opts ...kgo.Opt) *kgo.Clien
 	check(t, err)
 	t.Cleanup(client.Close)
 	return client
+}
+
+// inBackground runs the jobs until stop, or the end of the test.
+func inBackground(t *testing.T, jobs ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var all sync.WaitGroup
+	for _, job := range jobs {
+		all.Go(func() { job(ctx) })
+	}
+	stop = func() { cancel(); all.Wait() }
+	t.Cleanup(stop)
+	return stop
 }
 
 func patiently(t *testing.T) context.Context {

@@ -11,8 +11,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/klamm-io/klamm/test/harness"
 )
 
 // A writer is an idempotent producer with acks=all. The bytes of each of its
@@ -20,6 +18,7 @@ import (
 type writer struct {
 	id                 byte
 	minBytes, maxBytes int
+	interval           time.Duration // between two records
 	client             *kgo.Client
 	room               chan struct{} // holds a token for each record in flight
 	sent               [partitions]int
@@ -29,7 +28,7 @@ type writer struct {
 	err     error
 }
 
-func newWriter(t *testing.T, server *harness.Server, id byte, minBytes, maxBytes int) *writer {
+func newWriter(t *testing.T, server target, id byte, minBytes, maxBytes int) *writer {
 	return &writer{
 		id: id, minBytes: minBytes, maxBytes: maxBytes, room: make(chan struct{}, 12),
 		client: newClient(t, server,
@@ -63,6 +62,7 @@ func (w *writer) write(ctx context.Context) {
 		}
 		w.client.Produce(context.Background(), w.record(partition, w.sent[partition]), w.done)
 		w.sent[partition]++
+		time.Sleep(w.interval)
 	}
 }
 
@@ -102,6 +102,14 @@ func (w *writer) awaitMore(ctx context.Context, t *testing.T, count int) {
 	}
 }
 
+// awaitEverywhere waits until each partition has acknowledged a record that was
+// sent after the call.
+func (w *writer) awaitEverywhere(ctx context.Context, t *testing.T) {
+	t.Helper()
+	// The partitions take turns, so none of them is further behind than the records in flight.
+	w.awaitMore(ctx, t, (partitions+1)*(cap(w.room)+1))
+}
+
 func (w *writer) flush(t *testing.T) {
 	t.Helper()
 	check(t, w.client.Flush(patiently(t)))
@@ -117,7 +125,7 @@ type reader struct {
 
 // verify needs the writers flushed. The topic must hold exactly their records:
 // each once, in order, at the offset that was acknowledged.
-func (r *reader) verify(t *testing.T, server *harness.Server) {
+func (r *reader) verify(t *testing.T, server target) {
 	t.Helper()
 	from := map[int32]kgo.Offset{}
 	var ends [partitions]int64

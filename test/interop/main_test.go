@@ -26,9 +26,10 @@ var (
 
 // Set by TestMain.
 var (
-	tools   harness.Tools
-	subject *harness.Server // the server under test
-	referee *harness.Server // Apache Kafka
+	tools       harness.Tools
+	klammBinary string          // klamm
+	subject     *harness.Server // the server under test
+	referee     *harness.Server // Apache Kafka
 )
 
 // settings go to both servers.
@@ -105,11 +106,11 @@ func loggedErrors() error {
 }
 
 func startKlamm(ctx context.Context, dir string) (*harness.Server, error) {
-	binary, err := harness.BuildKlamm(ctx, dir)
-	if err != nil {
+	var err error
+	if klammBinary, err = harness.BuildKlamm(ctx, dir); err != nil {
 		return nil, err
 	}
-	server, err := harness.NewKlamm(binary, dir, settings...)
+	server, err := harness.NewKlamm(klammBinary, dir, settings...)
 	if err != nil {
 		return nil, err
 	}
