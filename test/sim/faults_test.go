@@ -27,6 +27,13 @@ func (w *world) injectFaults() {
 	w.pass(d.millis(50, 300))
 	for end := time.Now().Add(faultTime); w.going() && time.Now().Before(end); {
 		f, victim := pick(d, mix...), w.victim()
+		// On a disk that lags, a promise made before its sync stays open for long.
+		if d.oneIn(3) {
+			w.slowDisk(victim)
+			w.hurryClients()
+			w.pass(d.millis(10, 40))
+			f = pick(d, f, f, f, f, w.blackOut)
+		}
 		w.hurryClients()
 		switch d.IntN(4) {
 		case 0:
@@ -66,7 +73,7 @@ func (w *world) lasting(what string, victim *machine) time.Duration {
 }
 
 func (w *world) crash(m *machine, how func(*rand.Rand), what string) {
-	how(w.faultDice.Rand)
+	how(pick(w.faultDice, w.faultDice.Rand, nil)) // nil keeps nothing that is unsynced
 	m.startAt = time.Now().Add(w.lasting(what, m))
 }
 
@@ -87,10 +94,18 @@ func (w *world) loseDisk(m *machine) {
 }
 
 // blackOut takes all nodes at once, and some disks if the others make up for them.
-func (w *world) blackOut(*machine) {
+// The victim is back first, and so likely to lead with whatever it has kept.
+func (w *world) blackOut(victim *machine) {
 	w.count("fault: all nodes at once", 1)
 	for _, m := range w.machines {
 		w.losePower(m)
+	}
+	victim.syncDelay.Store(int64(w.SyncDelay))
+	victim.startAt = time.Now()
+	if w.faultDice.oneIn(2) {
+		for _, controller := range w.machines[w.Brokers:] {
+			controller.startAt = time.Now()
+		}
 	}
 	if w.LoseDisks && !w.Reassign && !w.WriteCaching {
 		w.loseSpareDisks()
@@ -108,7 +123,7 @@ func (w *world) pause(m *machine) {
 }
 
 func (w *world) slowDisk(m *machine) {
-	m.syncDelay.Store(int64(w.faultDice.millis(10, 300)))
+	m.syncDelay.Store(int64(w.faultDice.millis(20, 300)))
 	time.AfterFunc(w.lasting("slow disk", m), func() { m.syncDelay.Store(int64(w.SyncDelay)) })
 }
 

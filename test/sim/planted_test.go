@@ -76,35 +76,53 @@ func plants() []plant {
 			"a follower keeps a diverged tail", "replica/read.go", "func (p *Partition) Read(r *Read) (ReadResult, error) {",
 			"r.LastEpoch = kafka.NoLeaderEpoch", loss,
 		},
+		{
+			"only the leader skips its sync", "replica/leader.go", "func (p *Partition) replicatedEnd(stable kafka.Offset) kafka.Offset {",
+			"stable = p.log.Offsets().End", loss,
+		},
+		{
+			"high watermark ignores a proposed member", "replica/leader.go", "func (l *leadership) proposes(id kafka.NodeID) bool {",
+			"return false", loss,
+		},
+		{
+			"a follower joins below the start of the epoch", "replica/isr.go", "broker, _ := p.manager.image.Load().Broker(f.ID)",
+			"l.epochStart = 0", loss,
+		},
+		{
+			"any replica passes for the fullest", "controller/elections.go", "func (r replicaEnds) fullest(ids []kafka.NodeID) (best []kafka.NodeID) {",
+			"return ids", loss,
+		},
 	}
 }
 
-// maxSeedsToCatch is many times what any plant takes, as no run is repeatable.
-const maxSeedsToCatch = 2000
+// The rarest plant is caught by about one seed in 30.
+const attempts, seedsPerAttempt = 5, 200
 
 func TestPlantedFaultsAreCaught(t *testing.T) {
 	binary := buildWithPlants(t)
-	simulate := func(plant string, seeds int) (string, error) {
-		cmd := exec.CommandContext(t.Context(), binary, "-test.run=TestCluster", "-failures=4", fmt.Sprint("-seeds=", seeds))
+	simulate := func(plant string, first, seeds int) (string, error) {
+		cmd := exec.CommandContext(t.Context(), binary, "-test.run=TestCluster", fmt.Sprint("-seed=", first), fmt.Sprint("-seeds=", seeds))
 		cmd.Env = append(os.Environ(), "KLAMM_PLANT="+plant)
 		out, err := cmd.CombinedOutput()
 		return string(out), err
 	}
-	if out, err := simulate("", 20); err != nil {
+	if out, err := simulate("", 1, 20); err != nil {
 		t.Fatalf("with no fault switched on: %v\n%s", err, out)
 	}
 	verdict := regexp.MustCompile(`seed \d+: ([a-z ]+): .*`)
 	for _, p := range plants() {
 		t.Run(p.name, func(t *testing.T) {
-			out, err := simulate(p.name, maxSeedsToCatch)
 			// A run may also fail of a side effect, which does not count.
-			for _, found := range verdict.FindAllStringSubmatch(out, -1) {
-				if slices.Contains(p.caughtAs, violation(found[1])) {
-					t.Log(found[0])
+			for attempt := range attempts {
+				out, err := simulate(p.name, 1+attempt*seedsPerAttempt, seedsPerAttempt)
+				found := verdict.FindStringSubmatch(out)
+				if found == nil {
+					t.Logf("no violation (%v):\n%s", err, out)
+				} else if t.Log(found[0]); slices.Contains(p.caughtAs, violation(found[1])) {
 					return
 				}
 			}
-			t.Errorf("not caught as one of %q: %v\n%s", p.caughtAs, err, out)
+			t.Errorf("it was not caught as any of %q", p.caughtAs)
 		})
 	}
 }
