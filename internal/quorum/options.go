@@ -44,6 +44,8 @@ type Options struct {
 	// SnapshotAfterBytes is the least log worth replacing with a snapshot. Zero
 	// means 256 KiB.
 	SnapshotAfterBytes int64
+	// FormatLevel says which entries the machine can read. Peers are told it.
+	FormatLevel int16
 }
 
 // Group says how a node finds the others. The zero value is for a lone node.

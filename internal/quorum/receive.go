@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -120,12 +121,21 @@ func decodeMessages(batch []byte, from, to uint64) ([]*raftpb.Message, error) {
 	for in := (kbin.Reader{Src: batch}); len(in.Src) > 0; {
 		m := new(raftpb.Message)
 		// A message with no term would pass for one of this node's own.
-		if proto.Unmarshal(in.Bytes(), m) != nil || !in.Ok() || m.GetFrom() != from || m.GetTo() != to || m.GetTerm() == 0 {
+		if proto.Unmarshal(in.Bytes(), m) != nil || !in.Ok() || m.GetFrom() != from || m.GetTo() != to || m.GetTerm() == 0 || !travels(m.GetType()) {
 			return nil, errMalformed
 		}
 		messages = append(messages, m)
 	}
 	return messages, nil
+}
+
+// travels reports whether members send each other messages of a type. Raft trusts
+// the others to come from this node: only a leader proposes, reads or hands over.
+func travels(t raftpb.MessageType) bool {
+	return slices.Contains([]raftpb.MessageType{
+		raftpb.MsgApp, raftpb.MsgAppResp, raftpb.MsgHeartbeat, raftpb.MsgHeartbeatResp, raftpb.MsgSnap,
+		raftpb.MsgPreVote, raftpb.MsgPreVoteResp, raftpb.MsgVote, raftpb.MsgVoteResp, raftpb.MsgTimeoutNow,
+	}, t)
 }
 
 func (n *Node) step(from member, s *stream, messages []*raftpb.Message) {

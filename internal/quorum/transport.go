@@ -35,22 +35,27 @@ func (n *Node) APIs() []wire.API {
 
 // stamp starts every request, and the reply to a hello.
 type stamp struct {
-	group     uint64 // 0 if the sender has none
-	clusterID string
-	from      member
+	group       uint64 // 0 if the sender has none
+	clusterID   string
+	from        member
+	formatLevel int16
 }
 
 func (s stamp) appendTo(buf []byte) []byte {
-	return appendMember(kbin.AppendString(kbin.AppendInt64(buf, int64(s.group)), s.clusterID), s.from)
+	buf = appendMember(kbin.AppendString(kbin.AppendInt64(buf, int64(s.group)), s.clusterID), s.from)
+	return kbin.AppendInt16(buf, s.formatLevel)
 }
 
 func readStamp(in *kbin.Reader) stamp {
-	return stamp{group: uint64(in.Int64()), clusterID: in.String(), from: readMember(in)}
+	return stamp{group: uint64(in.Int64()), clusterID: in.String(), from: readMember(in), formatLevel: in.Int16()}
 }
 
 func (n *Node) stamp() stamp {
 	v := n.published.Load()
-	s := stamp{group: v.group, clusterID: v.ClusterID, from: member{raftID: n.raftID, nodeID: n.opts.NodeID, address: v.address}}
+	s := stamp{
+		group: v.group, clusterID: v.ClusterID, formatLevel: n.opts.FormatLevel,
+		from: member{raftID: n.raftID, nodeID: n.opts.NodeID, address: v.address},
+	}
 	if s.group == 0 {
 		s.clusterID = n.opts.ClusterID
 	}
