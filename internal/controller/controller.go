@@ -55,6 +55,7 @@ type Controller struct {
 	log       *quorum.Node
 	state     *state
 	publisher *publisher
+	eraTerm   quorum.Term // the last in which this controller began an era
 
 	requests chan *request
 	woken    chan struct{}
@@ -83,7 +84,7 @@ func Open(opts Options) (*Controller, error) {
 	var err error
 	c.log, err = quorum.Open(quorum.Options{
 		FS: opts.FS, Dir: opts.Dir, NodeID: opts.NodeID, ClusterID: opts.ClusterID, Group: opts.Group, Logger: opts.Logger,
-		SnapshotAfterBytes: opts.SnapshotAfterBytes,
+		SnapshotAfterBytes: opts.SnapshotAfterBytes, FormatLevel: metadata.FormatLevel,
 	}, c.state)
 	if err != nil {
 		return nil, err
@@ -116,6 +117,15 @@ func (c *Controller) APIs() []wire.API { return c.log.APIs() }
 func (c *Controller) Active() (id kafka.NodeID, ok bool) {
 	status, _ := c.log.Status()
 	return status.Leader, status.Leader != kafka.NoNode
+}
+
+// Leadership is Active with the Raft term in which that controller leads. Both are
+// out of date for as long as this controller's disk hangs.
+func (c *Controller) Leadership() (id kafka.NodeID, term quorum.Term) {
+	if status, _ := c.log.Status(); status.Leader != kafka.NoNode {
+		return status.Leader, status.Term
+	}
+	return kafka.NoNode, 0
 }
 
 // ActiveAddress returns the address of the controller that Active names, or "".

@@ -167,7 +167,13 @@ func (c *Controller) serve(term quorum.Term, first *request) (next time.Time, er
 
 	switch {
 	case len(entry) > 0:
+		// An era begins with its first change, and so costs no sync of its own.
+		if c.eraTerm != term {
+			began := metadata.EraBegan{Era: metadata.Era(max(1, c.rng.Uint64())), After: before.Position()}
+			entry = append(metadata.Encode([]metadata.Record{began}), entry...)
+		}
 		if err = c.log.Commit(term, entry); err == nil {
+			c.eraTerm = term
 			c.logTopics(before, image)
 			c.wake()
 		}

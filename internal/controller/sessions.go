@@ -260,7 +260,8 @@ func (s *sessions) admit(image *metadata.Image, b metadata.Broker, began, now ti
 		return nil, true, nil
 	}
 	own := s.session(member(earlier))
-	sameDisks := slices.Equal(b.DiskIDs, earlier.DiskIDs) || slices.ContainsFunc(b.DiskIDs, func(id string) bool { return slices.Contains(earlier.DiskIDs, id) })
+	disks, earlierDisks := b.AllDiskIDs(), earlier.AllDiskIDs()
+	sameDisks := slices.Equal(disks, earlierDisks) || slices.ContainsFunc(disks, func(id string) bool { return slices.Contains(earlierDisks, id) })
 	if !sameDisks && s.failure(own, now, 0) == "" && (!earlier.Fenced || s.isHeard(own, now)) {
 		if own.exempt || own.heardAt.After(began) {
 			err = kafka.Errorf(kerr.DuplicateBrokerRegistration,

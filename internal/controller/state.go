@@ -104,6 +104,8 @@ type Update struct {
 	// Whole says that the records build the image from nothing.
 	Whole   bool
 	Records []byte
+	// Position is that of the image that must result.
+	Position metadata.Position
 }
 
 // Apply returns the image as of u.Index, given the one that u was asked for
@@ -139,7 +141,7 @@ func (c *Controller) Changes(ctx context.Context, after Index) (Update, error) {
 	}
 	s.mu.Unlock()
 	if whole {
-		return Update{Index: v.index, Whole: true, Records: metadata.Encode(v.image.Snapshot())}, nil
+		return Update{Index: v.index, Whole: true, Records: metadata.Encode(v.image.Snapshot()), Position: v.image.Position()}, nil
 	}
-	return Update{Index: v.index, Records: slices.Concat(entries...)}, nil
+	return Update{Index: v.index, Records: slices.Concat(entries...), Position: v.image.Position()}, nil
 }

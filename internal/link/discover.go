@@ -28,7 +28,7 @@ func (l *Link) Discover(ctx context.Context) error {
 	var address string
 	err := l.until(ctx, func() bool {
 		for _, p := range l.peers {
-			if p.standing.Active && l.prevails(p.standing.ClusterID) {
+			if l.believed(p) && l.prevails(p.standing.ClusterID) {
 				found, address = p.standing, p.address
 				return true
 			}
@@ -44,7 +44,8 @@ func (l *Link) Discover(ctx context.Context) error {
 	}
 	l.mu.Lock()
 	l.clusterID = found.ClusterID
-	l.crown(l.anyClaimant())
+	l.crown(nil)
+	l.recrown()
 	l.hurry()
 	l.mu.Unlock()
 	if err := l.checkNotBehind(ctx); err != nil {
@@ -85,11 +86,20 @@ func (l *Link) checkNotBehind(ctx context.Context) error {
 		if err != nil || index >= l.opts.Reached {
 			return err
 		}
-		if time.Since(during.since) > electionsAwaited*l.opts.Config.ElectionTimeout {
+		if time.Since(during.since) > electionsAwaited*l.opts.Config.ElectionTimeout && l.staysBehind(ctx, during) {
 			return wentBack(index, l.opts.Reached)
 		}
 		pause(ctx, retryPause)
 	}
+}
+
+// staysBehind asks the reign's controller what only a running leader answers. One
+// whose disk hangs goes on answering heartbeats.
+func (l *Link) staysBehind(ctx context.Context, during reign) bool {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	r, err := describeQuorumCall.try(ctx, l, during, none{})
+	return err == nil && r.Err == nil && r.From.Index < l.opts.Reached
 }
 
 // report logs each wait for an active controller that lasts, and its end.

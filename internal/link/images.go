@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -47,8 +48,10 @@ func (l *Link) Subscribe(fn func(prev, next *metadata.Image)) {
 	l.applying <- struct{}{}
 	defer func() { <-l.applying }()
 	if v := l.view.Load(); l.ctx.Err() == nil {
-		l.opts.Remember(v.index)
+		// What fn does with the logs that it finds depends on the earlier note, which
+		// must so outlast a crash. The broker is fenced, and takes no writes meanwhile.
 		fn(nil, v.image)
+		l.opts.Remember(v.index, v.image.Position())
 		l.subscribers = append(l.subscribers, fn)
 	}
 }
@@ -116,8 +119,16 @@ func (l *Link) advance(base *view, u controller.Update) {
 		return
 	}
 	image, err := u.Apply(base.image)
+	if errors.Is(err, metadata.ErrNewerFormat) {
+		l.fail(fmt.Errorf("this broker's release is too old for its cluster (its data is untouched): %w", err))
+		return
+	}
 	if err == nil {
-		err = checkFollows(base.image, image)
+		err = checkFollows(base.image, image, u.Position)
+	}
+	if errors.Is(err, errOutOfTouch) {
+		l.fail(err)
+		return
 	}
 	if err != nil {
 		l.fail(fmt.Errorf("the controllers' metadata does not follow from this broker's: %w: bring back their newest metadata", err))
@@ -128,8 +139,8 @@ func (l *Link) advance(base *view, u controller.Update) {
 		return
 	}
 	if image != base.image && len(l.subscribers) > 0 {
-		if gainsReplica(base.image, image, l.opts.Config.NodeID) {
-			l.opts.Remember(u.Index)
+		if movesReplica(base.image, image, l.opts.Config.NodeID) {
+			l.opts.Remember(u.Index, image.Position())
 		}
 		for _, fn := range l.subscribers {
 			fn(base.image, image)
@@ -143,24 +154,28 @@ func (l *Link) advance(base *view, u controller.Update) {
 	l.hurry()
 }
 
-// checkFollows fails if next is of another history than prev.
-func checkFollows(prev, next *metadata.Image) error {
-	for was, is := range next.ChangedSince(prev) {
-		if was != nil && (next.NeverHad(was.ID) || is != nil && len(is.Partitions) < len(was.Partitions)) {
-			return fmt.Errorf("it lacks partitions of %q, which was not deleted", was.Name)
-		}
+var errOutOfTouch = errors.New("this broker has been out of touch for too many elections to tell that the controllers' metadata follows from its own: start it again")
+
+// checkFollows fails unless next is the controller's image, which is at want, and
+// has come from prev.
+func checkFollows(prev, next *metadata.Image, want metadata.Position) error {
+	switch descent := next.DescentFrom(prev.Position()); {
+	case descent == metadata.Diverged || next.Position() != want:
+		return errors.New("it is of another history, as when it was restored from a backup")
+	case descent == metadata.Forgotten && prev.ClusterID() != "":
+		return errOutOfTouch
 	}
 	return nil
 }
 
-func gainsReplica(prev, next *metadata.Image, id kafka.NodeID) bool {
+func movesReplica(prev, next *metadata.Image, id kafka.NodeID) bool {
 	for was, is := range next.ChangedSince(prev) {
 		if is == nil {
 			continue
 		}
 		for i, p := range is.Partitions {
 			had := was != nil && i < len(was.Partitions) && slices.Contains(was.Partitions[i].Replicas, id)
-			if !had && slices.Contains(p.Replicas, id) {
+			if had != slices.Contains(p.Replicas, id) {
 				return true
 			}
 		}

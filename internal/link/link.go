@@ -23,9 +23,10 @@ type Options struct {
 	ClusterID string
 	// Reached is the last index given to Remember, in this or an earlier process.
 	Reached controller.Index
-	// Remember is called before subscribers see an image that gives the broker a
-	// replica. Metadata from before that index would not explain the replica's log.
-	Remember func(controller.Index)
+	// Remember is called with a subscriber's first image, and before subscribers see
+	// one that moves a replica to or from the broker. Metadata that has not come from
+	// that image would not explain the broker's logs.
+	Remember func(controller.Index, metadata.Position)
 	Dial     wire.Dialer
 	// Fail is told when the broker must stop, after which the image stands still.
 	Fail   func(error)

@@ -45,11 +45,18 @@ type membership struct {
 
 // Register makes this process the broker of its id, and returns once Image shows
 // that. It waits for as long as no controller is active.
-func (l *Link) Register(ctx context.Context, r controller.Registration) error {
+//
+// What a broker can vouch for depends on the registration that it replaces. So each
+// try asks describe anew, and the last answer is the one that took effect.
+func (l *Link) Register(ctx context.Context, describe func(*metadata.Image) controller.Registration) error {
+	var r controller.Registration
 	try := func() (metadata.BrokerEpoch, error) {
 		// A refusal, like any answer, brings the image up to date.
-		earlier, _ := l.Image().Broker(r.Broker.ID)
-		r.Replaces = &earlier.Epoch
+		image := l.Image()
+		if earlier, known := image.Broker(l.opts.Config.NodeID); !known || earlier.Incarnation != r.Broker.Incarnation {
+			r = describe(image)
+			r.Replaces = &earlier.Epoch
+		}
 		return registerCall.run(ctx, l, r)
 	}
 	epoch, err := try()

@@ -87,8 +87,7 @@ func (l *Link) heard(p *peer, now standing) {
 	}
 }
 
-// update records a controller's standing. Of two that claim to be active, the one
-// that began later is: the other is paused or cut off. The caller holds mu.
+// update records a controller's standing. The caller holds mu.
 func (l *Link) update(p *peer, now standing) {
 	before := p.standing
 	if p.standing = now; now == before {
@@ -100,22 +99,31 @@ func (l *Link) update(p *peer, now standing) {
 		l.opts.Logger.Error("a controller is of another cluster, and is ignored: if its metadata was lost, bring that back",
 			"controller", p.address, "its.cluster", now.ClusterID, "our.cluster", l.clusterID)
 	}
-	switch claims := l.claims(p); {
-	case claims && (!before.Active || l.reign.active == nil):
-		l.crown(p)
-	case !claims && l.reign.active == p:
-		l.crown(l.anyClaimant())
-	}
+	l.recrown()
 	l.notify()
 }
 
-func (l *Link) claims(p *peer) bool { return p.standing.Active && l.inTouch(p) }
+// believed reports whether p says that it is active, and no controller of its
+// cluster knows of a later leader. One that is paused, cut off or waiting for its
+// disk does not learn that it was deposed. The caller holds mu.
+func (l *Link) believed(p *peer) bool {
+	return p.standing.Active && !slices.ContainsFunc(l.peers, func(other *peer) bool {
+		return other.standing.ClusterID == p.standing.ClusterID && other.standing.Term > p.standing.Term
+	})
+}
 
-func (l *Link) anyClaimant() *peer {
-	if i := slices.IndexFunc(l.peers, l.claims); i >= 0 {
-		return l.peers[i]
+// recrown ends the reign unless its controller is still the one to believe. The
+// caller holds mu.
+func (l *Link) recrown() {
+	reigns := func(p *peer) bool { return l.inTouch(p) && l.believed(p) }
+	if l.reign.active != nil && reigns(l.reign.active) {
+		return
 	}
-	return nil
+	if i := slices.IndexFunc(l.peers, reigns); i >= 0 {
+		l.crown(l.peers[i])
+	} else if l.reign.active != nil {
+		l.crown(nil)
+	}
 }
 
 // crown starts a new reign, which ends the calls to the last. The caller holds mu.

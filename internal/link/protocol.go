@@ -62,6 +62,8 @@ type standing struct {
 	Active    bool
 	// Index includes whatever the request has changed.
 	Index controller.Index
+	// Term is that of the leader that it knows of, or 0 for none.
+	Term quorum.Term
 }
 
 // call is one of the controller's methods, as it travels.

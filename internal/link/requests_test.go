@@ -62,7 +62,7 @@ func withLink(t *testing.T, test func(*testing.T, *fixture)) {
 		defer func() { must(t, f.Close()) }()
 		must(t, f.Discover(t.Context()))
 		f.loseNextAnswer(func() {})
-		must(t, f.Register(t.Context(), registration("first")))
+		must(t, f.Register(t.Context(), func(*metadata.Image) controller.Registration { return registration("first") }))
 		must(t, f.Ready(t.Context(), nil))
 		test(t, f)
 	})

@@ -88,8 +88,8 @@ func (s *server) checkCluster(id string) error {
 }
 
 func (s *server) standing() standing {
-	active, ok := s.control.Active()
-	return standing{ID: s.id, ClusterID: s.control.Image().ClusterID(), Active: ok && active == s.id, Index: s.control.Index()}
+	active, term := s.control.Leadership()
+	return standing{ID: s.id, ClusterID: s.control.Image().ClusterID(), Active: active == s.id, Index: s.control.Index(), Term: term}
 }
 
 func (s *server) heartbeat(ctx context.Context, client *wire.Client, b beat) (beatResult, error) {

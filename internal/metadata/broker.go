@@ -1,6 +1,10 @@
 package metadata
 
-import "github.com/klamm-io/klamm/internal/kafka"
+import (
+	"slices"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+)
 
 // BrokerEpoch numbers the registrations of all brokers, from 1. No two are alike.
 type BrokerEpoch int64
@@ -22,7 +26,15 @@ type Broker struct {
 	// Both are set by the controller.
 	Fenced, Stopping bool
 	Settings         Settings
+	// AbsentDiskIDs are earlier data directories, not among DiskIDs, that may hold a
+	// partition's only copy.
+	AbsentDiskIDs []string
+	// FormatLevel is the [FormatLevel] of the broker's release.
+	FormatLevel int32
 }
+
+// AllDiskIDs returns a new list of the disks that are present and absent.
+func (b Broker) AllDiskIDs() []string { return slices.Concat(b.DiskIDs, b.AbsentDiskIDs) }
 
 // Active reports whether the broker may be given work.
 func (b Broker) Active() bool { return b.Epoch != 0 && !b.Fenced && !b.Stopping }

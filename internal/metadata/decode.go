@@ -42,19 +42,25 @@ func (d *decoder) record(kind recordType) Record {
 		return ClusterNamed{ID: d.string()}
 	case typeBrokerRegistered:
 		return BrokerRegistered{Broker: Broker{
-			ID:          d.nodeID(),
-			Epoch:       BrokerEpoch(d.int()),
-			Rack:        d.string(),
-			DiskIDs:     decodeList(d, 1, d.string),
-			Endpoints:   decodeList(d, 3, d.endpoint),
-			Host:        d.string(),
-			Incarnation: d.string(),
-			Fenced:      d.bool(),
-			Stopping:    d.bool(),
-			Settings:    d.settings(),
+			ID:            d.nodeID(),
+			Epoch:         BrokerEpoch(d.int()),
+			Rack:          d.string(),
+			DiskIDs:       decodeList(d, 1, d.string),
+			Endpoints:     decodeList(d, 3, d.endpoint),
+			Host:          d.string(),
+			Incarnation:   d.string(),
+			Fenced:        d.bool(),
+			Stopping:      d.bool(),
+			Settings:      d.settings(),
+			AbsentDiskIDs: decodeList(d, 1, d.string),
+			FormatLevel:   d.int32(),
 		}}
 	case typeBalancingSet:
 		return BalancingSet{Balancing: d.balancing()}
+	case typeEraBegan:
+		return EraBegan{Era: Era(d.uint()), After: d.position()}
+	case typeHistoryRemembered:
+		return historyRemembered{ended: decodeList(d, 2, d.position), now: d.position()}
 	case typeBrokerUnregistered:
 		return BrokerUnregistered{ID: d.nodeID()}
 	case typeBrokerEpochsUsed:

@@ -25,7 +25,13 @@ const (
 	typeBrokerUnregistered   recordType = 10
 	typeBrokerEpochsUsed     recordType = 11
 	typeBalancingSet         recordType = 12
+	typeEraBegan             recordType = 13
+	typeHistoryRemembered    recordType = 14
 )
+
+// FormatLevel rises with each release that reads a new type or version of record.
+// Every node tells its own, so that none is sent a record before all can read it.
+const FormatLevel = 1
 
 // recordVersion is stored with each record, so that types can move on singly.
 const recordVersion = 0
@@ -73,6 +79,8 @@ func (r BrokerRegistered) encode(e *encoder) {
 	e.bool(r.Broker.Fenced)
 	e.bool(r.Broker.Stopping)
 	e.settings(r.Broker.Settings)
+	encodeList(e, r.Broker.AbsentDiskIDs, e.string)
+	e.int(int64(r.Broker.FormatLevel))
 }
 
 func (r BrokerUnregistered) encode(e *encoder) { e.nodeID(r.ID) }

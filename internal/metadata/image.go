@@ -22,6 +22,8 @@ const RememberedDeletions = 10_000
 // Callers must not modify anything that it returns.
 type Image struct {
 	generation generation
+	position   Position
+	endedEras  []Position // where each ended, oldest first
 
 	clusterID      string
 	brokers        []Broker    // by id

@@ -43,6 +43,14 @@ func (p Partition) Target() []kafka.NodeID {
 	return slices.Clip(p.Replicas[:len(p.Replicas)-len(p.Removing)])
 }
 
+// DependsOn reports whether no broker but this one is known to have the records: it
+// is the only replica, but for any that are being added and are not yet complete.
+func (p Partition) DependsOn(id kafka.NodeID) bool {
+	return slices.Contains(p.Replicas, id) && !slices.ContainsFunc(p.Replicas, func(other kafka.NodeID) bool {
+		return other != id && (!slices.Contains(p.Adding, other) || slices.Contains(p.ISR, other) || slices.Contains(p.ELR, other))
+	})
+}
+
 // ISRChange is a leader's proposal for the ISR, made on the state with these epochs.
 type ISRChange struct {
 	Partition      kafka.PartitionID

@@ -82,6 +82,9 @@ func (im *Image) Apply(records ...Record) (*Image, error) {
 		if err := r.apply(&next); err != nil {
 			return nil, fmt.Errorf("metadata record of type %d: %w", r.recordType(), err)
 		}
+		if r.recordType() != typeHistoryRemembered {
+			next.position.Records++
+		}
 	}
 	return &next, nil
 }
@@ -238,7 +241,7 @@ func deletionKey(n uint64) string { return string(binary.BigEndian.AppendUint64(
 
 // Snapshot returns records that build this image from the empty one.
 func (im *Image) Snapshot() []Record {
-	records := make([]Record, 0, im.topicCount+len(im.brokers)+len(im.brokerConfigs)+5)
+	records := make([]Record, 0, im.topicCount+len(im.brokers)+len(im.brokerConfigs)+6)
 	records = append(records, ClusterNamed{ID: im.clusterID}, ProducerIDsAllocated{Next: im.nextProducerID}, brokerEpochsUsed{last: im.brokerEpoch})
 	records = append(records, BalancingSet{Balancing: im.balancing})
 	for _, b := range im.brokers {
@@ -250,5 +253,5 @@ func (im *Image) Snapshot() []Record {
 	for t := range im.Topics() {
 		records = append(records, TopicCreated{Topic: *t})
 	}
-	return append(records, deletionsRemembered{topics: slices.Collect(im.deletedOrder.from(""))})
+	return append(records, deletionsRemembered{topics: slices.Collect(im.deletedOrder.from(""))}, historyRemembered{ended: im.endedEras, now: im.position})
 }

@@ -3,14 +3,12 @@ package node
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/klamm-io/klamm/internal/broker"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/group"
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/link"
-	"github.com/klamm-io/klamm/internal/log"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -36,33 +34,29 @@ func (n *Node) startBroker(ctx context.Context, dirs *claim, control *link.Link)
 	if err != nil {
 		return err
 	}
-	if dirs.reached > 0 {
-		if err := checkExplained(control.Image(), stores); err != nil {
-			return err
-		}
+	unproven, err := checkHistory(control.Image(), dirs, stores)
+	if err != nil {
+		return err
 	}
-	self := n.describe(dirs, control.Host())
-	missing, all := missingDisks(control.Image(), self, stores)
-	// With none of the disks it is another machine under the same id. To claim them
-	// would let it pass for a restart of a broker that still runs.
-	replacement := all && !cfg.Alone()
-	if replacement {
-		missing = nil
-	}
-	self.DiskIDs = append(self.DiskIDs, missing...)
-	replicas := replica.NewManager(replica.Options{
-		Config: cfg, Stores: stores, DiskMissing: len(missing) > 0, Logger: logger,
-		Dial: n.opts.Dial, InterBrokerListener: cfg.InterBrokerListener, ChangeISR: control.ChangeISR,
-	})
-	n.onClose(func() error { replicas.Close(); return nil })
-
 	if err := n.listen(n.clientPorts); err != nil {
 		return err
 	}
-	if err := control.Register(ctx, controller.Registration{Broker: self, ClusterID: dirs.clusterID, Intact: replicas.Intact()}); err != nil {
+	self := n.describe(dirs, control.Host())
+	var disks diskChanges
+	err = control.Register(ctx, func(image *metadata.Image) controller.Registration {
+		disks = n.compareDisks(image, self, stores)
+		self.AbsentDiskIDs = disks.absent
+		return controller.Registration{Broker: self, ClusterID: dirs.clusterID, Intact: replica.Intact(stores, disks.stale)}
+	})
+	if err != nil {
 		return fmt.Errorf("cannot register broker %d: %w", cfg.NodeID, err)
 	}
-	if replacement {
+	replicas := replica.NewManager(replica.Options{
+		Config: cfg, Stores: stores, DiskMissing: len(disks.absent) > 0, Stale: disks.stale, Unproven: unproven, Logger: logger,
+		Dial: n.opts.Dial, InterBrokerListener: cfg.InterBrokerListener, ChangeISR: control.ChangeISR,
+	})
+	n.onClose(func() error { replicas.Close(); return nil })
+	if disks.replaced {
 		logger.Warn("this broker has none of its earlier data directories: the partitions that had no other replica start empty")
 	}
 	// A node that is refused leaves new directories free for another id.
@@ -140,6 +134,7 @@ func (n *Node) describe(dirs *claim, host string) metadata.Broker {
 	cfg := n.opts.Config
 	b := metadata.Broker{
 		ID: cfg.NodeID, Rack: cfg.Rack, DiskIDs: dirs.diskIDs(cfg.LogDirs), Endpoints: n.endpoints(), Host: host, Incarnation: kafka.RandomID(),
+		FormatLevel: metadata.FormatLevel,
 		Settings: metadata.Settings{
 			UncleanElection:      cfg.UncleanElection,
 			AutoLeaderRebalance:  cfg.AutoLeaderRebalance,
@@ -148,28 +143,4 @@ func (n *Node) describe(dirs *claim, host string) metadata.Broker {
 	}
 	b.Settings.MinISR, b.Settings.MinISRByTopic = cfg.MinInSyncReplicas()
 	return b
-}
-
-// missingDisks returns the broker's earlier disks that are away, for as long as
-// one may hold a partition's only copy.
-func missingDisks(image *metadata.Image, self metadata.Broker, stores []*log.Store) (missing []string, all bool) {
-	before, _ := image.Broker(self.ID)
-	missing = slices.DeleteFunc(slices.Clone(before.DiskIDs), func(id string) bool { return slices.Contains(self.DiskIDs, id) })
-	if len(missing) == 0 {
-		return nil, false
-	}
-	held := map[kafka.PartitionID]bool{}
-	for _, s := range stores {
-		for _, l := range s.Logs() {
-			held[l.ID()] = true
-		}
-	}
-	for t := range image.Topics() {
-		for i, p := range t.Partitions {
-			if slices.Equal(p.Replicas, []kafka.NodeID{self.ID}) && !held[kafka.PartitionID{Topic: t.ID, Index: int32(i)}] {
-				return missing, len(missing) == len(before.DiskIDs)
-			}
-		}
-	}
-	return nil, false
 }

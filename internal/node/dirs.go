@@ -25,6 +25,8 @@ type claim struct {
 	ids []datadir.Identity
 	// reached is how far the metadata had come for their partitions, or 0.
 	reached controller.Index
+	// notes has what each path says of that.
+	notes map[string]datadir.Note
 }
 
 // claimDirs locks the node's directories, unless one is unfit for this node, whose
@@ -45,16 +47,16 @@ func (n *Node) claimDirs() (*claim, error) {
 		n.onClose(lock.Close)
 	}
 	// Another process may have come and gone before we had the locks.
-	c := &claim{paths: paths}
+	c := &claim{paths: paths, notes: map[string]datadir.Note{}}
 	if c.ids, c.clusterID, err = n.inspect(paths); err != nil {
 		return nil, err
 	}
 	for i, path := range paths {
-		reached, err := datadir.Reached(n.opts.FS, path)
+		note, err := datadir.Reached(n.opts.FS, path)
 		if err != nil {
 			return nil, err
 		}
-		c.reached = max(c.reached, controller.Index(reached))
+		c.notes[path], c.reached = note, max(c.reached, controller.Index(note.Index))
 		c.ids[i].DiskID = cmp.Or(c.ids[i].DiskID, kafka.RandomID())
 	}
 	return c, nil

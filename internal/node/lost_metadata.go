@@ -72,6 +72,27 @@ func isPartition(e vfs.Entry) bool {
 	return e.IsDir && topic != e.Name && strings.HasSuffix(topic, "-")
 }
 
+// checkHistory fails if the image has not come from the metadata that a store was
+// last used with. It returns the stores of which it cannot tell.
+func checkHistory(image *metadata.Image, dirs *claim, stores []*log.Store) (unproven map[*log.Store]bool, err error) {
+	if dirs.reached > 0 {
+		if err := checkExplained(image, stores); err != nil {
+			return nil, err
+		}
+	}
+	unproven = map[*log.Store]bool{}
+	for _, s := range stores {
+		note := dirs.notes[s.Dir]
+		descent := image.DescentFrom(metadata.Position{Era: metadata.Era(note.Era), Records: note.Records})
+		if descent == metadata.Diverged {
+			return nil, fmt.Errorf("the cluster's metadata lacks changes that %s has seen, as when it was restored from a backup: bring back the newest metadata, "+
+				"or remove %s from each data directory to set aside the partitions that this broker no longer has", s.Dir, datadir.ReachedName)
+		}
+		unproven[s] = note == datadir.Note{} || descent == metadata.Forgotten
+	}
+	return unproven, nil
+}
+
 // checkExplained fails if a store has a partition that the image has never had.
 func checkExplained(image *metadata.Image, stores []*log.Store) error {
 	for _, s := range stores {
@@ -85,9 +106,10 @@ func checkExplained(image *metadata.Image, stores []*log.Store) error {
 	return nil
 }
 
-func (n *Node) remember(index controller.Index) {
+func (n *Node) remember(index controller.Index, at metadata.Position) {
+	note := datadir.Note{Index: uint64(index), Era: uint64(at.Era), Records: at.Records}
 	for _, dir := range n.opts.Config.LogDirs {
-		if err := datadir.Remember(n.opts.FS, dir, uint64(index)); err != nil {
+		if err := datadir.Remember(n.opts.FS, dir, note); err != nil {
 			n.opts.Logger.Warn("cannot note how far the metadata has come", "directory", dir, "error", err)
 		}
 	}

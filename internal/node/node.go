@@ -107,7 +107,7 @@ func (n *Node) startAlone(ctx context.Context, dirs *claim) error {
 	}
 	// Its log is at hand, so the note only has to be there.
 	if dirs.reached == 0 {
-		n.remember(control.Index())
+		n.remember(control.Index(), control.Image().Position())
 	}
 	return n.startBroker(ctx, dirs, link.Local(n.opts.Config, control))
 }

@@ -93,7 +93,7 @@ func (s *script) start(id kafka.NodeID, disk *vfs.Mem) (intact bool) {
 		m.Close()
 		must(s, store.Close())
 	})
-	intact = len(m.Intact()) == 1
+	intact = len(Intact(m.Stores(), nil)) == 1
 	m.Apply(s.image)
 	s.brokers[id] = &testBroker{Manager: m, disk: disk, store: store}
 	return intact

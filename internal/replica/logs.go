@@ -15,11 +15,16 @@ func (m *Manager) createLogs(topics []*Topic, found holdings) {
 	for _, t := range topics {
 		for index, p := range t.partitions {
 			spec := t.spec(index)
+			needed := t.Partitions[index].DependsOn(t.self)
+			if !needed {
+				delete(m.lost, spec.ID)
+			}
 			if p != nil || !t.assigned(index) || found.logs[spec.ID] != nil {
 				continue
 			}
 			// With no other replica, an empty log would pass for all that there was.
-			if m.opts.DiskMissing && found.logs != nil && found.strays[spec.ID] == nil && len(t.Partitions[index].Replicas) == 1 {
+			// Having no log, the partition reports no end, so no election goes on without it.
+			if m.opts.DiskMissing && found.logs != nil && found.strays[spec.ID] == nil && needed {
 				m.lost[spec.ID] = true
 				m.opts.Logger.Error("a partition is offline, as it may be in a data directory that is missing; "+
 					"bring that back, or delete the topic", "partition", spec.Name)

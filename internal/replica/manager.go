@@ -25,7 +25,11 @@ type Options struct {
 	// among the stores. Partitions that have no log at the start may be on it, so
 	// those with no other replica stay offline and are not made anew.
 	DiskMissing bool
-	Logger      *slog.Logger
+	// Stale has the stores that the broker did not run with last time.
+	Stale map[*log.Store]bool
+	// Unproven has the stores whose logs may be newer than the metadata.
+	Unproven map[*log.Store]bool
+	Logger   *slog.Logger
 
 	// Followers reach their leaders through Dial, on the listener of this name.
 	Dial                wire.Dialer
