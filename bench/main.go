@@ -97,7 +97,7 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 		if b.tools, err = harness.FindTools(); err != nil {
 			return err
 		}
-		b.report.note("Kafka runs with %s.", b.kafkaSettings.String())
+		b.report.note("Kafka runs with its defaults, but for %s.", b.kafkaSettings.String())
 	}
 	if b.runs(partScaling) || b.runs(partSoak) || slices.ContainsFunc(b.contestants, contestant.isKlamm) {
 		b.progress.Print("building klamm")

@@ -71,7 +71,7 @@ func (b *bench) measureSoak(ctx context.Context) (err error) {
 	stop()
 	running.Wait()
 	after, err := observe(finishing, n)
-	if err := errors.Join(append(errs, watchErr, err)...); err != nil {
+	if err := errors.Join(errors.Join(errs...), watchErr, err); err != nil {
 		return fmt.Errorf("soak: %w\n%s", err, n.cluster.Log())
 	}
 
