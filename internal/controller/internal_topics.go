@@ -62,7 +62,7 @@ func (d *draft) growOffsetsTopic() {
 			target = slices.Insert(target, at, b.ID)
 		}
 		if len(added) > 0 {
-			edits.set(t, int32(i), retargeted(p, target))
+			edits.set(t, int32(i), retargeted(p, target, d.image.MinISR(t, p)))
 		}
 	}
 	edits.emit()

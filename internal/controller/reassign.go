@@ -33,10 +33,10 @@ func (d *draft) reassign(moves ...Reassignment) []error {
 	for i, move := range moves {
 		t, p, err := edits.find(move.Partition)
 		if err == nil {
-			if move.Cancel {
-				p, err = cancelled(move.Partition, p)
+			if minISR := d.image.MinISR(t, p); move.Cancel {
+				p, err = cancelled(move.Partition, p, minISR)
 			} else {
-				p, err = retargeted(p, slices.Clone(move.Replicas)), d.checkTarget(move, p)
+				p, err = retargeted(p, slices.Clone(move.Replicas), minISR), d.checkTarget(move, p)
 			}
 		}
 		if errs[i] = err; err == nil {
@@ -59,17 +59,17 @@ func (d *draft) checkTarget(move Reassignment, p metadata.Partition) error {
 
 // retargeted starts a reassignment. A replica that an earlier one brought in, and
 // that the target leaves out, goes at once unless the partition may depend on it.
-func retargeted(p metadata.Partition, target []kafka.NodeID) metadata.Partition {
+func retargeted(p metadata.Partition, target []kafka.NodeID, minISR int) metadata.Partition {
 	original, complete := keep(p.Replicas, notIn(p.Adding)), slices.Concat(p.ISR, p.ELR)
 	p.Removing = keep(keep(p.Replicas, notIn(target)), func(id kafka.NodeID) bool {
-		return slices.Contains(original, id) || slices.Contains(complete, id) || len(complete) == 0
+		return slices.Contains(original, id) || slices.Contains(complete, id) || len(complete) < minISR
 	})
 	p.Replicas = slices.Concat(target, p.Removing)
 	p.Adding = keep(p.Replicas, notIn(original))
 	return p
 }
 
-func cancelled(tp kafka.TopicPartition, p metadata.Partition) (metadata.Partition, error) {
+func cancelled(tp kafka.TopicPartition, p metadata.Partition, minISR int) (metadata.Partition, error) {
 	if !p.Reassigning() {
 		return p, kafka.Errorf(kerr.NoReassignmentInProgress, "%s is not being reassigned", tp)
 	}
@@ -81,6 +81,13 @@ func cancelled(tp kafka.TopicPartition, p metadata.Partition) (metadata.Partitio
 	if len(p.Adding) > 0 && !slices.ContainsFunc(original, in(complete)) {
 		return p, kafka.Errorf(kerr.InvalidReplicaAssignment,
 			"cannot cancel the reassignment of %s while none of its earlier replicas (brokers %s) is in sync: records could be lost", tp, joinIDs(original))
+	}
+	// The new replicas count towards the minimum ISR, so they may hold copies that
+	// an acknowledgement has promised.
+	if kept := keep(original, in(slices.Concat(p.ISR, p.ELR))); len(p.Adding) > 0 && len(kept) < minISR {
+		return p, kafka.Errorf(kerr.InvalidReplicaAssignment,
+			"cannot cancel the reassignment of %s while only %d of its earlier replicas (brokers %s) can vouch for every record, "+
+				"and min.insync.replicas is %d: wait for them to catch up, or reassign it to them", tp, len(kept), joinIDs(original), minISR)
 	}
 	p.Replicas, p.Adding, p.Removing = original, nil, nil
 	p.ISR = keep(p.ISR, in(original))

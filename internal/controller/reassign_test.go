@@ -81,6 +81,27 @@ func TestCancellingNeverDropsTheOnlyCompleteReplica(t *testing.T) {
 	s.want("leader 1, isr [1]")
 }
 
+func TestCancellingLeavesAsManyCopiesAsTheMinimumISR(t *testing.T) {
+	s := newScript(t, 4)
+	s.topic(2, ids{1, 2})
+	s.move(1, 3, 4)
+	s.propose(1, 2, 3)
+	s.kill(2)
+	// What is committed now is on 1 and 3 alone.
+	s.refuses(t, kerr.InvalidReplicaAssignment, "min.insync.replicas is 2", s.cancel)
+	s.kill(3)
+	s.refuses(t, kerr.InvalidReplicaAssignment, "min.insync.replicas is 2", s.cancel)
+
+	// After a crash with writes cached it is not eligible, but may have the only other copy.
+	s.startDamaged(3)
+	s.move(1, 4)
+	s.wantReplicas(1, 4, 3, 2)
+	s.start(2)
+	s.propose(1, 2)
+	check(t, s.cancel())
+	s.wantReplicas(1, 2)
+}
+
 func TestInvalidReassignmentsAreRefusedWithTheCause(t *testing.T) {
 	s := newScript(t, 2)
 	s.topic(1, ids{1})
