@@ -187,8 +187,8 @@ func (r replicaEnds) fullestOrFirst(ids []kafka.NodeID) kafka.NodeID {
 }
 
 // maxHandovers bounds the leaderships that move at a time with nobody asking,
-// since clients stall for a moment on each.
-const maxHandovers = 1000
+// since clients stall until the followers of all of them have truncated.
+const maxHandovers = 50
 
 // restorePreferred gives the topics' partitions back to those of their first
 // replicas that are steady.

@@ -13,7 +13,7 @@ import (
 
 const (
 	// rebalanceEvery is how often leaderships may go back to preferred leaders.
-	rebalanceEvery = time.Second
+	rebalanceEvery = 100 * time.Millisecond
 	// A broker that is fenced within relapseWindow of being unfenced must be steady
 	// for twice as long the next time, up to maxLapses doublings.
 	relapseWindow = time.Minute

@@ -121,9 +121,16 @@ func appendState(frame []byte, id kafka.PartitionID, state []byte) []byte {
 // journalStart if that is further than before.
 func (s *Store) commit(updates []update, journalStart int64) error {
 	m := s.manifest
+	// Those who wait for the lock together share a frame, and so a sync.
+	s.mu.Lock()
+	s.updates = append(s.updates, updates...)
+	s.mu.Unlock()
 	m.lock.Lock()
 	defer m.lock.Unlock()
-	if err := s.Err(); err != nil {
+	s.mu.Lock()
+	updates, s.updates = s.updates, nil
+	s.mu.Unlock()
+	if err := s.Err(); err != nil || len(updates) == 0 && journalStart <= m.journal.start && m.file != nil {
 		return err
 	}
 	m.journal.start = max(m.journal.start, journalStart)

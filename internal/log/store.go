@@ -73,6 +73,7 @@ type Store struct {
 	dirty      []*Log // changed since the last checkpoint began
 	dirtyBytes int64
 	dirtyTimer *time.Timer
+	updates    []update // wait to be written to the manifest
 	trash      []string // directories of deleted logs, yet to be removed
 }
 

@@ -118,6 +118,7 @@ func (n *Node) serveClients(ctx context.Context, b *broker.Broker, control *link
 			return stopServing()
 		}
 		if cfg.ControlledShutdown {
+			replicas.Quiesce()
 			control.HandOver()
 		}
 		defer control.Leave()

@@ -124,6 +124,33 @@ func TestARetryAfterFailoverGetsItsFirstOffsetOnceThatHasCommitted(t *testing.T)
 	})
 }
 
+func TestBeforeAHandOverWritesAreHeldBackAndThoseUnderWayCommit(t *testing.T) {
+	for _, handedOver := range []bool{true, false} {
+		play(t, nil, func(s *script) {
+			underWay := s.write("a")
+			quiet, outcome := make(chan struct{}), make(chan error, 1)
+			go func() { s.brokers[1].Quiesce(); close(quiet) }()
+			synctest.Wait()
+			go func() {
+				_, _, err := s.on(1).Append(Write{Batch: batchOf(nil, "k", "held"), Epoch: kafka.NoLeaderEpoch})
+				outcome <- err
+			}()
+			s.settle(2, 3)
+			<-quiet
+			s.wantOutcome(underWay, true, nil)
+			s.wantLog(1, "a")
+			var want error
+			if handedOver {
+				s.elect(2, 3)
+				want = kerr.NotLeaderForPartition
+			}
+			if err := <-outcome; !errors.Is(err, want) {
+				s.Errorf("the write that was held back: %v, want %v", err, want)
+			}
+		})
+	}
+}
+
 func TestDeletingRecordsWaitsForTheFollowers(t *testing.T) {
 	play(t, nil, func(s *script) {
 		s.write("a", "b")

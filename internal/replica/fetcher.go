@@ -13,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -26,6 +27,7 @@ const (
 	// trimCheckInterval is how soon the leader hears that we have moved our start.
 	trimCheckInterval = 10 * time.Millisecond
 	minFetchTimeout   = time.Second
+	parallelCuts      = 128
 )
 
 // fetcher copies all the partitions that one other broker leads, over one
@@ -228,7 +230,9 @@ func (f *fetcher) prepare(ctx context.Context, wait time.Duration) time.Duration
 }
 
 func (f *fetcher) apply(resp *kmsg.FetchResponse) {
-	var cuts []func()
+	// After a failover many logs are cut at once, and they can share their syncs.
+	var cuts errgroup.Group
+	cuts.SetLimit(parallelCuts)
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
 			answer := &t.Partitions[i]
@@ -247,21 +251,13 @@ func (f *fetcher) apply(resp *kmsg.FetchResponse) {
 				}
 			}
 			if answer.DivergingEpoch.EndOffset >= 0 || answer.ErrorCode == kerr.OffsetOutOfRange.Code {
-				cuts = append(cuts, take)
+				cuts.Go(func() error { take(); return nil })
 			} else {
 				take()
 			}
 		}
 	}
-	// After a failover many logs are cut at once, and each waits for the disk.
-	const parallelCuts = 16
-	for chunk := range slices.Chunk(cuts, parallelCuts) {
-		var group sync.WaitGroup
-		for _, cut := range chunk {
-			group.Go(cut)
-		}
-		group.Wait()
-	}
+	_ = cuts.Wait() // each deals with its own failure
 }
 
 // failed leaves a partition out of the fetches for a while.

@@ -18,6 +18,8 @@ type leadership struct {
 	// proposal is the ISR that the controller has been asked for. It stands until
 	// the partition epoch changes: up to then, the request may still be committed.
 	proposal *metadata.ISRChange
+	// heldUntil is set once the leadership is about to be handed over.
+	heldUntil time.Time
 }
 
 // follower is what the leader knows of another replica.

@@ -35,6 +35,10 @@ type Commit struct {
 func (p *Partition) Append(w Write) (log.Appended, Commit, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// A coordinator, which names its epoch, cannot wait here.
+	if w.Epoch == kafka.NoLeaderEpoch {
+		p.awaitHandOver()
+	}
 	if err := p.checkLeader(w.Epoch); err != nil {
 		return log.Appended{}, Commit{}, err
 	}

@@ -100,7 +100,10 @@ type osFile struct {
 }
 
 func openFile(path string, flag int) (File, error) {
-	f, err := os.OpenFile(path, flag, fileMode)
+	f, err := os.OpenFile(path, flag|noAccessTime, fileMode)
+	if errors.Is(err, fs.ErrPermission) {
+		f, err = os.OpenFile(path, flag, fileMode) // only a file's owner may ask for that
+	}
 	if err != nil {
 		return nil, err
 	}

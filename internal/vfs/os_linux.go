@@ -7,6 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// noAccessTime spares each read that follows a write an update of the inode.
+const noAccessTime = unix.O_NOATIME
+
 // Sync uses fdatasync, which leaves out the modification time.
 func (f *osFile) Sync() error {
 	err := f.call("fdatasync", func() error { return unix.Fdatasync(f.fd) })

@@ -2,4 +2,6 @@
 
 package vfs
 
+const noAccessTime = 0
+
 func (f *osFile) Preallocate(size int64) error { return f.growTo(size) }
