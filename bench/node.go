@@ -123,7 +123,9 @@ func (n *node) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(seeds...),
 		kgo.DisableClientMetrics(),
-		kgo.MetadataMinAge(20 * time.Millisecond), // a new topic may take a moment to get its leader
+		// A new topic may take a while to get its leader.
+		kgo.MetadataMinAge(20 * time.Millisecond),
+		kgo.UnknownTopicRetries(-1),
 	}, opts...)...)
 }
 
