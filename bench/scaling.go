@@ -87,9 +87,6 @@ func (b *bench) filledTopic(ctx context.Context, size int64) (t *topic, restart 
 	if t, err = b.fill(ctx, n, size); err == nil {
 		restart, err = t.crashAndRecover(ctx)
 	}
-	if err == nil {
-		err = n.readSegments()
-	}
 	if err != nil {
 		return nil, 0, n.finish(err)
 	}
@@ -129,6 +126,10 @@ func (n *node) readSegments() error {
 func (b *bench) scalingTurn(ctx context.Context, t *topic, table *table, column int) error {
 	turn, cancel := context.WithTimeout(ctx, turnTimeout)
 	defer cancel()
+	// Some kernels drop pages that have lain unused for a while.
+	if err := t.node.readSegments(); err != nil {
+		return err
+	}
 	fetch, err := t.meanRandomFetch(turn, b.scaled(fetchesPerTurn))
 	if err != nil {
 		return err

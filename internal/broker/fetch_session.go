@@ -44,7 +44,7 @@ type session struct {
 	// The cache's mutex guards these.
 	nextEpoch int32
 	usedAt    time.Time
-	counted   int // this session's share of the cache's entries
+	counted   int // its share of the cache's entries
 
 	mu    sync.Mutex
 	order []*sessionEntry // those that were served longest ago come first

@@ -58,6 +58,15 @@ func (c *cursor) header() (record.Batch, error) {
 	return b, nil
 }
 
+// loneHeader is header with no reading ahead.
+func (c *cursor) loneHeader() (record.Batch, error) {
+	whole := c.buf[:0]
+	c.buf = whole[:0:record.HeaderSize]
+	b, err := c.header()
+	c.buf = whole[:len(c.buf)]
+	return b, err
+}
+
 // batch returns the whole batch at the cursor, with its checksum checked.
 func (c *cursor) batch() (record.Batch, error) {
 	b, err := c.header()

@@ -100,6 +100,14 @@ func (v *segmentView) seek(c *cursor, offset kafka.Offset) error {
 	if err != nil {
 		return err
 	}
+	// Large batches each have an entry, so the one after is often the very batch.
+	if !at.atEnd && at.after.value-at.before.value > 2*defaultIndexIntervalBytes {
+		c.position = at.after.value
+		b, err := c.loneHeader()
+		if err == nil && b.BaseOffset() <= offset && b.LastOffset() == v.seg.base+kafka.Offset(at.after.key) && b.LastOffset() >= offset {
+			return nil
+		}
+	}
 	v.jump(c, at.before)
 	_, err = c.skipWhile(func(b record.Batch) bool { return b.LastOffset() < offset })
 	return err

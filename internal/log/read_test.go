@@ -2,6 +2,7 @@ package log
 
 import (
 	"errors"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -23,12 +24,12 @@ func randomLog(t *testing.T, rng *rand.Rand) (l *Log, items []item, batches []re
 		c.WriteCaching, c.SegmentBytes, c.IndexIntervalBytes = true, 3000<<rng.IntN(8), rng.Int64N(600)
 	})
 	l = f.create(spec("t", 1), cfg)
-	clock := testTime
+	clock, widest := testTime, min(15, bits.Len64(uint64(cfg.SegmentBytes))-2)
 	for i := range 700 {
 		batch := make([]item, 1+rng.IntN(4))
 		for j := range batch {
 			clock += kafka.Timestamp(rng.IntN(50) / 45 * rng.IntN(40))
-			batch[j] = item{time: clock - kafka.Timestamp(rng.IntN(3)*rng.IntN(20)), key: "k", value: strings.Repeat("v", 1+rng.IntN(1<<rng.IntN(10)))}
+			batch[j] = item{time: clock - kafka.Timestamp(rng.IntN(3)*rng.IntN(20)), key: "k", value: strings.Repeat("v", 1+rng.IntN(1<<rng.IntN(widest)))}
 		}
 		items = append(items, put(t, l, batch...)...)
 		b := batchOf(nil, batch...)

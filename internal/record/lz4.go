@@ -114,6 +114,12 @@ func (d *lz4Decoder) open(data []byte) error {
 	return checkLZ4Frame(data)
 }
 
+// Read asks for one block of the usual size. The library inflates a block straight
+// into a buffer that can hold it, and any other through a copy.
+func (d *lz4Decoder) Read(p []byte) (int, error) {
+	return d.Reader.Read(p[:min(len(p), int(lz4.Block64Kb))])
+}
+
 func (d *lz4Decoder) release() bool {
 	d.data.Reset(nil)
 	d.Reset(nil)
