@@ -34,9 +34,15 @@ func newLosses(s shape) *losses {
 	}
 }
 
+// brokerMay lets a broker lose its data again only while the open losses are within
+// the promise. Spare disks go beyond it, and their brokers may since have become the
+// only holders of new records.
 func (l *losses) brokerMay(id kafka.NodeID) bool {
-	_, again := l.brokers[id]
-	return !l.isBroker(id) || again || len(l.brokers) < l.MinISR-1
+	open := len(l.brokers)
+	if _, again := l.brokers[id]; !again {
+		open++
+	}
+	return !l.isBroker(id) || open < l.MinISR
 }
 
 func (l *losses) voterMay(id kafka.NodeID) bool {
