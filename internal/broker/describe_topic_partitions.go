@@ -107,7 +107,7 @@ func (v clusterView) describePartitions(t *metadata.Topic, first, end int) []kms
 			OfflineReplicas: v.offline(p),
 			// Null would mean "not known".
 			EligibleLeaderReplicas: appendIDs([]int32{}, p.ELR),
-			LastKnownELR:           []int32{},
+			LastKnownELR:           appendIDs([]int32{}, p.LastKnownELR),
 		})
 	}
 	return described

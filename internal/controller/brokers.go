@@ -94,6 +94,9 @@ func (d *draft) register(r Registration, gone ...metadata.Broker) metadata.Broke
 			}
 			// A sole replica is as complete as the partition can be.
 			if len(p.Replicas) > 1 && !intact[kafka.PartitionID{Topic: t.ID, Index: int32(i)}] {
+				if slices.Contains(p.ISR, b.ID) || slices.Contains(p.ELR, b.ID) {
+					p.LastKnownELR = append(slices.Clip(p.LastKnownELR), b.ID)
+				}
 				p.ISR, p.ELR = keep(p.ISR, except(b.ID)), keep(p.ELR, except(b.ID))
 			}
 			edits.set(t, int32(i), p)

@@ -58,7 +58,7 @@ func (d *draft) alterConfigs(changes []ConfigChange) []error {
 		}
 	}
 	// Under a lower minimum ISR leaders commit again, and the ELR falls behind.
-	d.settleWhere(func(p *metadata.Partition) bool { return len(p.ELR) > 0 })
+	d.settleWhere(func(p *metadata.Partition) bool { return len(p.ELR)+len(p.LastKnownELR) > 0 })
 	return errs
 }
 

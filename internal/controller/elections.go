@@ -85,6 +85,7 @@ func (d *draft) electAnyLive(t *metadata.Topic, tp kafka.TopicPartition, p metad
 	if len(live) == 0 {
 		return p, kafka.Errorf(kerr.EligibleLeadersNotAvailable, "no replica of %s is up: start one of the brokers %s", tp, joinIDs(p.Replicas))
 	}
+	p.LastKnownELR = nil
 	return ledAloneBy(p, ends.of(d.image, t, tp.Index, p).fullestOrFirst(live)), nil
 }
 
@@ -113,6 +114,9 @@ func (d *draft) reviveLeaderless(topics []*metadata.Topic, ends logEnds) (held [
 			}
 			if r, ok := d.revive(t, p, ends.of(d.image, t, int32(i), p)); ok {
 				r.partition = kafka.TopicPartition{Topic: t.Name, Index: int32(i)}
+				if r.unclean {
+					p.LastKnownELR = nil
+				}
 				edits.set(t, int32(i), ledAloneBy(p, r.leader))
 				held = append(held, r)
 			}
@@ -125,7 +129,7 @@ func (d *draft) reviveLeaderless(topics []*metadata.Topic, ends logEnds) (held [
 func (d *draft) revive(t *metadata.Topic, p metadata.Partition, reported replicaEnds) (revival, bool) {
 	// Any one replica may be the only one to have kept a record, so all must be heard.
 	if len(p.ELR) == 0 && len(reported) == len(p.Replicas) {
-		if live := fittest(d.image, reported.fullest(p.Replicas)); len(live) > 0 {
+		if live := fittest(d.image, reported.fullest(reported.heirs(p))); len(live) > 0 {
 			return revival{leader: live[0]}, true
 		}
 	}
@@ -156,6 +160,17 @@ func (e logEnds) of(image *metadata.Image, t *metadata.Topic, index int32, p met
 		}
 	}
 	return reported
+}
+
+// heirs returns the replicas that hold the committed history as far as the last
+// complete ones have kept it. Another may end in a later epoch and yet lack it: a
+// deposed leader does, if its successor committed older records and wrote none.
+func (r replicaEnds) heirs(p metadata.Partition) []kafka.NodeID {
+	witnesses := r.fullest(p.LastKnownELR)
+	if len(witnesses) == 0 {
+		return p.Replicas
+	}
+	return keep(p.Replicas, func(id kafka.NodeID) bool { return id == witnesses[0] || r[id].Continues(r[witnesses[0]]) })
 }
 
 // fullest returns those of the brokers that have reported the most.

@@ -57,12 +57,21 @@ func TestASoleReplicaLeadsAgainWhateverItLost(t *testing.T) {
 func TestWithNoCompleteReplicaTheFullestLeadsOnceAllHaveReported(t *testing.T) {
 	s := strandedScript(t)
 	s.startDamaged(1)
-	s.report(1, 1, 500)
-	s.report(3, 2, 20)
+	s.report(1, 1, 5)
+	s.report(3, 2, 20, metadata.EpochStart{Epoch: 1}, metadata.EpochStart{Epoch: 2, Start: 8})
 	s.run(time.Minute)
 	s.want("no leader")
 	s.report(2, 2, 10)
 	s.want("leader 3, isr [3]")
+}
+
+func TestAStrayBatchOfALaterEpochDoesNotOutrankTheCommittedHistory(t *testing.T) {
+	s := strandedScript(t)
+	s.startDamaged(1)
+	s.report(1, 8, 196)
+	s.report(2, 8, 150)
+	s.report(3, 9, 197, metadata.EpochStart{Epoch: 8}, metadata.EpochStart{Epoch: 9, Start: 191})
+	s.want("leader 1, isr [1]")
 }
 
 func TestTheFullestReplicaIsWaitedForAndAskedAgainAfterARestart(t *testing.T) {

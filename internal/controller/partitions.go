@@ -16,7 +16,7 @@ import (
 //   - The ISR has no fenced broker, and a stopping one only if it has no other.
 //   - The leader is in the ISR. With no ISR left, a live member of the ELR leads.
 //   - A reassignment whose target is all in the ISR is over.
-//   - The ELR is empty whenever the leader can commit records.
+//   - The ELR and the last known ELR are empty whenever the leader can commit records.
 //
 // Whoever is in p.ISR or p.ELR must have every committed record.
 func settle(image *metadata.Image, t *metadata.Topic, p metadata.Partition) metadata.Partition {
@@ -35,11 +35,15 @@ func settle(image *metadata.Image, t *metadata.Topic, p metadata.Partition) meta
 			p.Leader = p.Replicas[i]
 		}
 	}
-	p.ELR = nil
+	lastKnown := p.LastKnownELR
+	p.ELR, p.LastKnownELR = nil, nil
 	if len(p.ISR) < image.MinISR(t, p) {
 		p.ELR = keep(p.Replicas, func(id kafka.NodeID) bool {
 			return !slices.Contains(p.ISR, id) && (slices.Contains(isr, id) || slices.Contains(elr, id))
 		})
+		if len(lastKnown) > 0 {
+			p.LastKnownELR = keep(keep(p.Replicas, in(lastKnown)), notIn(slices.Concat(p.ISR, p.ELR)))
+		}
 	}
 	return p
 }
@@ -130,7 +134,7 @@ func (e *partitionEdits) set(t *metadata.Topic, index int32, p metadata.Partitio
 	p = settle(e.d.image, t, p)
 	if p.Leader == was.Leader && p.PartitionEpoch == was.PartitionEpoch &&
 		slices.Equal(p.ISR, was.ISR) && slices.Equal(p.ELR, was.ELR) && slices.Equal(p.Replicas, was.Replicas) &&
-		slices.Equal(p.Adding, was.Adding) && slices.Equal(p.Removing, was.Removing) {
+		slices.Equal(p.Adding, was.Adding) && slices.Equal(p.Removing, was.Removing) && slices.Equal(p.LastKnownELR, was.LastKnownELR) {
 		return
 	}
 	p.PartitionEpoch = was.PartitionEpoch + 1

@@ -169,6 +169,11 @@ func (w *world) reportEnds() {
 		if log := w.logs[id]; len(log) > 0 {
 			end.LastEpoch, end.End = log[len(log)-1], kafka.Offset(len(log))
 		}
+		for offset, epoch := range w.logs[id] {
+			if offset == 0 || epoch != w.logs[id][offset-1] {
+				end.Epochs = append(end.Epochs, metadata.EpochStart{Epoch: epoch, Start: kafka.Offset(offset)})
+			}
+		}
 		w.brokers[id].LogEnds = []metadata.LogEnd{end}
 	}
 }

@@ -239,9 +239,9 @@ func (s *script) catchUp() {
 }
 
 // report has a broker say how much it holds of t-0.
-func (s *script) report(id kafka.NodeID, last kafka.LeaderEpoch, end kafka.Offset) {
+func (s *script) report(id kafka.NodeID, last kafka.LeaderEpoch, end kafka.Offset, epochs ...metadata.EpochStart) {
 	s.brokers[id].LogEnds = []metadata.LogEnd{{
-		Partition: kafka.PartitionID{Topic: s.image.Topic("t").ID}, LeaderEpoch: s.first().LeaderEpoch, LastEpoch: last, End: end,
+		Partition: kafka.PartitionID{Topic: s.image.Topic("t").ID}, LeaderEpoch: s.first().LeaderEpoch, LastEpoch: last, End: end, Epochs: epochs,
 	}}
 	s.run(beat)
 }

@@ -152,7 +152,7 @@ func (s *sessions) heartbeat(image *metadata.Image, h Heartbeat, now time.Time) 
 	ses.renewed, ses.heardAt, ses.closedAt = s.clock, now, time.Time{}
 	ses.exempt, ses.replaced = false, false
 	ses.ready, ses.stopping, ses.stopped = h.Ready, ses.stopping || h.Stopping, ses.stopped || h.Stopped
-	if !slices.Equal(ses.endList, h.LogEnds) {
+	if !slices.EqualFunc(ses.endList, h.LogEnds, metadata.LogEnd.Equal) {
 		ses.endList, ses.ends, s.endsChanged = slices.Clone(h.LogEnds), make(map[kafka.PartitionID]metadata.LogEnd, len(h.LogEnds)), true
 		for _, end := range h.LogEnds {
 			ses.ends[end.Partition] = end

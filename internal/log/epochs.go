@@ -1,6 +1,7 @@
 package log
 
 import (
+	"iter"
 	"slices"
 	"sort"
 
@@ -31,6 +32,20 @@ func (e *epochs) dropBefore(start kafka.Offset) {
 	if n := e.startingBy(start); n > 0 {
 		*e = slices.Delete(*e, 0, n-1)
 		(*e)[0].start = start
+	}
+}
+
+// Epochs yields each leader epoch that wrote to the log, with its first offset.
+func (l *Log) Epochs() iter.Seq2[kafka.LeaderEpoch, kafka.Offset] {
+	l.mu.Lock()
+	all := slices.Clone(l.epochs)
+	l.mu.Unlock()
+	return func(yield func(kafka.LeaderEpoch, kafka.Offset) bool) {
+		for _, e := range all {
+			if !yield(e.epoch, e.start) {
+				return
+			}
+		}
 	}
 }
 

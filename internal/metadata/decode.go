@@ -190,7 +190,7 @@ func (d *decoder) settings() Settings {
 	return s
 }
 
-const minPartitionBytes = 8
+const minPartitionBytes = 9
 
 func (d *decoder) partition() Partition {
 	return Partition{
@@ -202,6 +202,7 @@ func (d *decoder) partition() Partition {
 		ELR:            decodeList(d, 1, d.nodeID),
 		Adding:         decodeList(d, 1, d.nodeID),
 		Removing:       decodeList(d, 1, d.nodeID),
+		LastKnownELR:   decodeList(d, 1, d.nodeID),
 	}
 }
 

@@ -166,6 +166,7 @@ func (e *encoder) partition(p Partition) {
 	encodeList(e, p.ELR, e.nodeID)
 	encodeList(e, p.Adding, e.nodeID)
 	encodeList(e, p.Removing, e.nodeID)
+	encodeList(e, p.LastKnownELR, e.nodeID)
 }
 
 func encodeList[T any](e *encoder, items []T, each func(T)) {

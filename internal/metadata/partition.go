@@ -26,6 +26,9 @@ type Partition struct {
 	// ELR lists the replicas outside the ISR that still have every committed
 	// record, because nothing has been committed since they left it.
 	ELR []kafka.NodeID
+	// LastKnownELR lists those that would be in the ELR if they could vouch for their
+	// logs. What they have kept is of the committed history.
+	LastKnownELR []kafka.NodeID
 	// Adding are the replicas that cancelling the reassignment would drop, and
 	// Removing those that its end will drop. A replica brought in by one
 	// reassignment and not wanted by the one that replaced it is in both.
@@ -65,6 +68,32 @@ type LogEnd struct {
 	LeaderEpoch kafka.LeaderEpoch // of the leaderless state in which it was read
 	LastEpoch   kafka.LeaderEpoch // of the last batch
 	End         kafka.Offset
+	// Epochs are the last few that wrote to the log, oldest first.
+	Epochs []EpochStart
+}
+
+// EpochStart is the first offset that the leader of an epoch wrote.
+type EpochStart struct {
+	Epoch kafka.LeaderEpoch
+	Start kafka.Offset
+}
+
+// Equal reports whether two reports say the same.
+func (e LogEnd) Equal(other LogEnd) bool {
+	return e.Partition == other.Partition && e.LeaderEpoch == other.LeaderEpoch && e.LastEpoch == other.LastEpoch &&
+		e.End == other.End && slices.Equal(e.Epochs, other.Epochs)
+}
+
+// Continues reports whether the log has the other's history, and maybe more. If its
+// epochs do not reach back to the other's end, it is taken to.
+func (e LogEnd) Continues(other LogEnd) bool {
+	there := other.LastEpoch
+	for _, epoch := range e.Epochs {
+		if epoch.Start < other.End {
+			there = epoch.Epoch
+		}
+	}
+	return other.LastEpoch == kafka.NoLeaderEpoch || e.End >= other.End && there == other.LastEpoch
 }
 
 const (

@@ -156,13 +156,27 @@ func (m *Manager) assign(topics []*Topic) {
 func (m *Manager) publishLogEnds() {
 	var ends []metadata.LogEnd
 	for p := range m.leaderless {
-		end := p.log.Offsets().End
-		if from, inDoubt := p.log.Doubt(); inDoubt {
-			end = min(end, from)
-		}
-		ends = append(ends, metadata.LogEnd{Partition: p.log.ID(), LeaderEpoch: p.state.LeaderEpoch, LastEpoch: p.log.EpochAt(end), End: end})
+		ends = append(ends, p.logEnd())
 	}
 	m.logEnds.Store(&ends)
+}
+
+// reportedEpochs bounds the leader epochs in the report of a log's end.
+const reportedEpochs = 16
+
+func (p *Partition) logEnd() metadata.LogEnd {
+	report := metadata.LogEnd{Partition: p.log.ID(), LeaderEpoch: p.state.LeaderEpoch, End: p.log.Offsets().End}
+	report.LastEpoch = p.log.EpochAt(report.End)
+	if from, inDoubt := p.log.Doubt(); inDoubt && from < report.End {
+		report.End, report.LastEpoch = from, p.log.EpochAt(from-1)
+	}
+	for epoch, start := range p.log.Epochs() {
+		if epoch <= report.LastEpoch {
+			report.Epochs = append(report.Epochs, metadata.EpochStart{Epoch: epoch, Start: start})
+		}
+	}
+	report.Epochs = report.Epochs[max(0, len(report.Epochs)-reportedEpochs):]
+	return report
 }
 
 // LogEnds returns how much this broker holds of each partition that has no leader.
