@@ -37,6 +37,7 @@ type Broker struct {
 	apis        []wire.API
 	ledGroups   map[int32]kafka.LeaderEpoch // leadGroups' own
 	sessions    *sessionCache
+	conversions *conversions
 	producerIDs *producerIDs
 	produces    pool[produce]
 	fetches     pool[fetch]
@@ -47,7 +48,8 @@ func New(opts Options) *Broker {
 	b := &Broker{
 		cfg: opts.Config, controller: opts.Controller, replicas: opts.Replicas, groups: opts.Groups, logger: opts.Logger,
 		sessions: newSessionCache(opts.Config.FetchSessionSlots), producerIDs: newProducerIDs(),
-		ledGroups: map[int32]kafka.LeaderEpoch{},
+		conversions: newConversions(),
+		ledGroups:   map[int32]kafka.LeaderEpoch{},
 	}
 	b.replicas.OnUpdate(b.leadGroups)
 	b.apis = slices.Concat(b.dataAPIs(), b.adminAPIs(), b.groupAPIs(), b.quorumAPIs())
@@ -61,8 +63,8 @@ func (b *Broker) APIs() []wire.API { return b.apis }
 func (b *Broker) dataAPIs() []wire.API {
 	return []wire.API{
 		{Key: kmsg.Produce, MaxVersion: 13, MaxBytes: b.cfg.MaxRequestBytes, Pipelined: true, Serve: b.produce},
-		{Key: kmsg.Fetch, MinVersion: 4, MaxVersion: 18, Serve: b.fetch},
-		wire.Typed(1, 11, b.listOffsets),
+		{Key: kmsg.Fetch, MaxVersion: 18, Serve: b.fetch},
+		wire.Typed(0, 11, b.listOffsets),
 		wire.Typed(0, 4, b.offsetForLeaderEpoch),
 		wire.Typed(0, 2, b.deleteRecords),
 		wire.Typed(0, 5, b.describeLogDirs),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
 )
@@ -51,6 +52,7 @@ type fetchItem struct {
 	result    replica.ReadResult
 	err       error
 	leader    leaderHint
+	messages  record.Set // for an old client, in place of the result's span
 }
 
 // fetch is a Fetch request from its decoding until its reply has left.
@@ -63,13 +65,16 @@ type fetch struct {
 	endpoints leaderDirectory
 	// hurry, unless it is 0, is the longest that the reply should still wait.
 	hurry time.Duration
+	// conversion has the messages for an old client, once there are any.
+	conversion *conversion
 }
 
 // fetch serves Fetch.
 //
-// v4 is the first with record batches. v7 adds sessions, v9 the current leader
-// epoch, v12 the check for a diverged history, v13 topic ids, and v16 the
-// addresses of new leaders.
+// v0 and v1 carry messages of format v0, and v2 and v3 of format v1. v3 adds a
+// limit for the whole reply, v4 record batches and the isolation level, v7
+// sessions, v9 the current leader epoch, v12 the check for a diverged history,
+// v13 topic ids, and v16 the addresses of new leaders.
 func (b *Broker) fetch(ctx context.Context, c *wire.Client, version int16, body []byte) (wire.Reply, error) {
 	f := b.fetches.get()
 	f.broker = b
@@ -85,8 +90,12 @@ func (b *Broker) fetch(ctx context.Context, c *wire.Client, version int16, body 
 	for i := range f.items {
 		f.lookUp(&f.items[i])
 	}
-	if !f.read(false) && f.request.MaxWaitMillis > 0 {
-		f.wait(ctx)
+	due := f.look(ctx, false)
+	if !due && f.request.MaxWaitMillis > 0 {
+		due = f.wait(ctx)
+	}
+	if !due && f.wantsMessages() {
+		f.convert(ctx)
 	}
 	use.finish(f)
 	f.groupByTopic()
@@ -114,10 +123,15 @@ func (f *fetch) reader() replica.Read {
 	if req.Version >= 15 {
 		from = metadata.Member{ID: kafka.NodeID(req.ReplicaState.ID), Epoch: metadata.BrokerEpoch(req.ReplicaState.Epoch)}
 	}
-	if from.ID >= 0 {
+	if from.ID >= 0 && !f.wantsMessages() { // no follower is that old
 		return replica.Read{FromFollower: true, Follower: from, Now: time.Now()}
 	}
 	return replica.Read{AnyReplica: req.Version >= 11, Rack: req.Rack}
+}
+
+// look finds what there is to send, and reports whether the reply is due.
+func (f *fetch) look(ctx context.Context, again bool) (due bool) {
+	return f.read(again) && (!f.wantsMessages() || f.convert(ctx))
 }
 
 // read finds each partition's batches, and reports whether the reply is due.
@@ -167,15 +181,16 @@ func (f *fetch) hasten(d time.Duration) {
 	}
 }
 
-// wait reads again whenever a partition changes, until the reply is due.
-func (f *fetch) wait(ctx context.Context) {
+// wait looks again whenever a partition changes, until the reply is due or the
+// time is up.
+func (f *fetch) wait(ctx context.Context) (due bool) {
 	w := replica.NewWaiter(time.Now().Add(min(time.Duration(f.request.MaxWaitMillis)*time.Millisecond, maxFetchWait)))
 	defer w.Stop()
 	follower := f.reader().FromFollower
 	for i := range f.items {
 		f.items[i].partition.Watch(w, follower)
 	}
-	for !f.read(true) {
+	for due = f.look(ctx, true); !due; due = f.look(ctx, true) {
 		if f.hurry > 0 {
 			w.Hasten(f.hurry)
 		}
@@ -186,6 +201,7 @@ func (f *fetch) wait(ctx context.Context) {
 	for i := range f.items {
 		f.items[i].partition.Unwatch(w)
 	}
+	return due
 }
 
 // nameLeaders tells the client where to go instead (KIP-951).
@@ -200,6 +216,7 @@ func (f *fetch) nameLeaders(c *wire.Client) {
 }
 
 func (f *fetch) recycle() {
+	f.dropConversion()
 	f.items, f.endpoints, f.err, f.sessionID, f.hurry = reset(f.items), nil, nil, 0, 0
 	f.broker.fetches.put(f)
 }

@@ -76,7 +76,12 @@ func (e fetchEncoder) noTags() {
 func (f *fetch) Encode(out *wire.Output) error {
 	defer f.recycle()
 	e := fetchEncoder{Output: out, version: f.request.Version}
-	e.int32(0) // throttle time
+	if f.conversion != nil {
+		f.conversion.handTo(out)
+	}
+	if e.version >= 1 {
+		e.int32(0) // throttle time
+	}
 	if e.version >= 7 {
 		e.Buf = kbin.AppendInt16(e.Buf, kafka.Code(f.err))
 		e.int32(f.sessionID)
@@ -113,6 +118,12 @@ func (f *fetch) encodePartition(e fetchEncoder, item *fetchItem) {
 	e.Grow(fieldBytes)
 	start := len(e.Buf)
 	f.encodeFields(e, item)
+	if f.wantsMessages() {
+		if e.length(item.messages.Len()); item.messages.Len() > 0 {
+			copy(e.Extend(item.messages.Len()), f.conversion.writer.Bytes()[item.messages.Start:])
+		}
+		return
+	}
 	if err := e.records(item.result); err != nil {
 		// If the segment has just been deleted, compacted or cut, the next fetch finds out.
 		changed := errors.Is(err, log.ErrGone) || item.result.Span.Stale()
@@ -136,6 +147,9 @@ func (f *fetch) encodeFields(e fetchEncoder, item *fetchItem) {
 	e.int32(item.index)
 	e.Buf = kbin.AppendInt16(e.Buf, code)
 	e.offset(item.result.HighWatermark)
+	if f.wantsMessages() {
+		return
+	}
 	e.offset(item.result.HighWatermark) // the last stable offset, with no transaction open
 	if e.version >= 5 {
 		e.offset(item.result.Start)

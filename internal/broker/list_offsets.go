@@ -15,8 +15,9 @@ import (
 
 // listOffsets serves ListOffsets.
 //
-// v2 adds the isolation level and v4 leader epochs. v7, v8, v9 and v11 each add a
-// special timestamp.
+// v0 lists where segments start, and v1 finds one record by its timestamp. v2 adds
+// the isolation level and v4 leader epochs. v7, v8, v9 and v11 each add a special
+// timestamp.
 func (b *Broker) listOffsets(_ context.Context, _ *wire.Client, req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
 	asked := map[kafka.TopicPartition]int{}
 	for _, t := range req.Topics {
@@ -28,17 +29,23 @@ func (b *Broker) listOffsets(_ context.Context, _ *wire.Client, req *kmsg.ListOf
 	for _, t := range req.Topics {
 		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
+			var starts []int64
 			match, err := log.NoMatch(), error(kerr.InvalidRequest)
 			name := kafka.TopicPartition{Topic: t.Topic, Index: p.Partition}
-			switch asked[name] {
-			case 0:
+			switch times := asked[name]; {
+			case times == 0:
 				continue // a partition that is named twice is refused once
-			case 1:
+			case times == 1 && req.Version == 0:
+				starts, err = b.offsetsBefore(t.Topic, p)
+			case times == 1:
 				match, err = b.findOffset(req.Version, t.Topic, p)
+			}
+			if req.Version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
+				err = kerr.LeaderNotAvailable // the nearest that these clients know
 			}
 			delete(asked, name)
 			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{
-				Partition: p.Partition, ErrorCode: kafka.Code(err),
+				Partition: p.Partition, ErrorCode: kafka.Code(err), OldStyleOffsets: starts,
 				Timestamp: int64(match.Timestamp), Offset: int64(match.Offset), LeaderEpoch: int32(match.Epoch),
 			})
 		}
@@ -56,11 +63,21 @@ func (b *Broker) findOffset(version int16, topic string, ask kmsg.ListOffsetsReq
 	if err != nil {
 		return log.NoMatch(), err
 	}
-	match, err := p.FindOffset(t, kafka.LeaderEpoch(ask.CurrentLeaderEpoch))
-	if version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
-		err = kerr.LeaderNotAvailable // the nearest that these clients know
+	return p.FindOffset(t, kafka.LeaderEpoch(ask.CurrentLeaderEpoch))
+}
+
+// offsetsBefore answers for one partition in v0.
+func (b *Broker) offsetsBefore(topic string, ask kmsg.ListOffsetsRequestTopicPartition) ([]int64, error) {
+	p, err := b.replicas.Partition(topic, ask.Partition)
+	if err != nil {
+		return nil, err
 	}
-	return match, err
+	offsets, err := p.OffsetsBefore(kafka.Timestamp(ask.Timestamp))
+	listed := make([]int64, min(len(offsets), max(int(ask.MaxNumOffsets), 0)))
+	for i := range listed {
+		listed[i] = int64(offsets[i])
+	}
+	return listed, err
 }
 
 // lowestTimestamp is the last special timestamp that a version knows.

@@ -54,8 +54,11 @@ func convertMessageSet(set []byte, rules *Rules) (Batch, error) {
 	if rules.Recompress {
 		codec = rules.Codec
 	}
-	header := appendHeader(make([]byte, 0, HeaderSize+min(len(set), rules.MaxBytes)))
-	c := converter{judge: newJudge(rules), out: newPacker(header, codec, rules.MaxBytes)}
+	// These producers keep each message within the limit, and not the whole set.
+	// It must stay one batch, since they count its offsets up from the first.
+	maxBytes := max(rules.MaxBytes, HeaderSize+len(set))
+	header := appendHeader(make([]byte, 0, HeaderSize+len(set)))
+	c := converter{judge: newJudge(rules), out: newPacker(header, codec, maxBytes)}
 	for len(set) > 0 {
 		size := Batch(set).Size()
 		if err := c.convertOuter(set[:size]); err != nil {

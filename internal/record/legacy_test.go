@@ -113,6 +113,16 @@ func TestOldVersionsAlsoTakeV2Batches(t *testing.T) {
 	wantEntries(t, mustAdmit(t, gzipPacking.encode(draft(threeEntries())), legacyRules()), threeEntries())
 }
 
+func TestTheSizeLimitIsOnEachMessageOfASet(t *testing.T) {
+	want := make([]entry, 20)
+	for i := range want {
+		want[i] = entry{offset: int64(i), timestamp: -1, value: make([]byte, 100)}
+	}
+	rules := legacyRules()
+	rules.MaxBytes = len(messageSet(0, want[:1]))
+	wantEntries(t, mustAdmit(t, messageSet(0, want), rules), want)
+}
+
 func TestConvertedMessagesGetTheAppendTime(t *testing.T) {
 	rules := legacyRules()
 	rules.LogAppendTime = true
@@ -154,7 +164,7 @@ func TestFaultyMessageSetsAreRefused(t *testing.T) {
 		{"key past the message", one(func(b []byte) { b[keySizeAt+3] = 9 }), kerr.InvalidRecord, nil},
 		{"value short of the message", one(func(b []byte) { b[valueSizeAt+3] = 0 }), kerr.InvalidRecord, nil},
 		{"message too large", sound(), kerr.MessageTooLarge, func(r *Rules) { r.MaxBytes = 35 }},
-		{"batch too large", bytes.Repeat(sound(), 20), kerr.MessageTooLarge, func(r *Rules) { r.MaxBytes = 200 }},
+		{"too large once inflated", gzipPacking.wrap(1, bytes.Repeat(sound(), 50)), kerr.MessageTooLarge, func(r *Rules) { r.MaxBytes, r.Recompress = 200, true }},
 		{"null key when compacted", messageSet(0, []entry{{}}), kerr.InvalidRecord, func(r *Rules) { r.RequireKeys = true }},
 		{"late", gzipPacking.wrap(1, messageSet(1, []entry{{timestamp: 2 * now}})), kerr.InvalidTimestamp, nil},
 		{"append time", encodeMessage(1, flagLogAppendTime, entry{}), kerr.InvalidTimestamp, func(r *Rules) { r.LogAppendTime = true }},

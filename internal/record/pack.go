@@ -67,7 +67,12 @@ type packer struct {
 
 func newPacker(header Batch, codec Codec, maxBytes int) *packer {
 	header.setCodec(codec)
-	p := &packer{codec: codec, out: cappedBuffer{bytes: header, maxBytes: maxBytes}}
+	return packInto(header, codec, maxBytes)
+}
+
+// packInto is newPacker for bytes that are no batch's header.
+func packInto(dst []byte, codec Codec, maxBytes int) *packer {
+	p := &packer{codec: codec, out: cappedBuffer{bytes: dst, maxBytes: maxBytes}}
 	if codec != None {
 		if p.encoder, p.err = takeEncoder(codec); p.err == nil {
 			p.encoder.Reset(&p.out)

@@ -11,7 +11,8 @@ import (
 
 // Rules are what a topic and a request's version ask of a produced batch.
 type Rules struct {
-	// MaxBytes limits the batch, both as it came and as it is stored.
+	// MaxBytes limits the batch, both as it came and as it is stored. Of a
+	// message set it limits each message.
 	MaxBytes int
 	// RequireKeys refuses null keys, as a compacted topic must.
 	RequireKeys bool

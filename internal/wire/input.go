@@ -13,7 +13,7 @@ const (
 	// inlineBytes is each connection's own buffer. A request that fits is served
 	// from it, and a larger one takes a pooled buffer out of the server's budget.
 	inlineBytes = 4 << 10
-	// stallTimeout closes a connection that holds budget and sends nothing.
+	// stallTimeout closes a connection that holds budget and makes no progress.
 	stallTimeout = 30 * time.Second
 
 	sizeBytes      = 4

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"slices"
 	"syscall"
 	"time"
 
@@ -29,6 +30,7 @@ type Output struct {
 	pool    *bufferPool
 	pooled  *[]byte // Buf's storage, unless an append has outgrown it
 	splices []splice
+	share   interface{ Release() } // see Hold
 
 	socket   net.Conn
 	raw      syscall.RawConn // nil where sendfile cannot be used
@@ -85,8 +87,13 @@ func (o *Output) Splice(r FileRange) {
 	o.splices = append(o.splices, splice{FileRange: r, at: len(o.Buf)})
 }
 
-// add frames a reply. A reply with files in it is written at once, so that the
-// files are not held.
+// Hold keeps a share of some budget until the reply, which must have no files in
+// it, is sent or dropped. Others may be waiting for the share, so a client that
+// stops reading loses its connection long before an idle one would.
+func (o *Output) Hold(share interface{ Release() }) { o.share = share }
+
+// add frames a reply. One that holds files or a share is written at once, so
+// that they are soon released.
 func (o *Output) add(a answer) error {
 	o.Grow(encodeRoomBytes)
 	start := len(o.Buf)
@@ -105,14 +112,14 @@ func (o *Output) add(a answer) error {
 	if err != nil {
 		// The replies before this one are whole, and still leave.
 		o.Buf = o.Buf[:start]
-		o.dropSplices()
+		o.releaseHeld()
 		if o.flush() == nil {
 			o.err = badRequestError{err}
 		}
 		return o.err
 	}
 	binary.BigEndian.PutUint32(o.Buf[start:], uint32(size))
-	if o.err != nil || len(o.splices) > 0 || len(o.Buf) >= flushBytes {
+	if o.err != nil || len(o.splices) > 0 || o.share != nil || len(o.Buf) >= flushBytes {
 		return o.flush()
 	}
 	return nil
@@ -127,21 +134,28 @@ func (o *Output) flush() error {
 		o.deadline.extend(o.timeout)
 		o.err = o.write()
 	}
-	o.dropSplices()
+	o.releaseHeld()
 	o.pool.put(o.pooled)
 	o.Buf, o.pooled = nil, nil
 	return o.err
 }
 
-func (o *Output) dropSplices() {
+func (o *Output) releaseHeld() {
 	for _, s := range o.splices {
 		s.Owner.Release()
 	}
 	clear(o.splices)
 	o.splices = o.splices[:0]
+	if o.share != nil {
+		o.share.Release()
+		o.share = nil
+	}
 }
 
 func (o *Output) write() error {
+	if o.share != nil {
+		return o.writeBriskly()
+	}
 	if len(o.splices) > 0 && o.raw != nil {
 		// Without the cork, the few bytes around each range are packets of their own.
 		setCork(o.raw, true)
@@ -164,6 +178,16 @@ func (o *Output) write() error {
 	}
 	_, err := o.socket.Write(o.Buf[written:])
 	return err
+}
+
+func (o *Output) writeBriskly() error {
+	for piece := range slices.Chunk(o.Buf, copyChunkBytes) {
+		o.deadline.extend(stallTimeout)
+		if _, err := o.socket.Write(piece); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (o *Output) writeRange(r FileRange) error {
