@@ -15,7 +15,7 @@ import (
 // offsetFetch returns groups' committed positions.
 //
 // v2 reads null topics as all and adds an error for the group, v5 adds the
-// leader epoch, v7 RequireStable (without transactions every offset is), v8
+// leader epoch, v7 RequireStable (no offset while a transaction may change it), v8
 // takes many groups, v9 adds a member that classic groups do not check, and v10
 // names topics by id.
 func (b *Broker) offsetFetch(ctx context.Context, _ *wire.Client, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
@@ -27,7 +27,7 @@ func (b *Broker) offsetFetch(ctx context.Context, _ *wire.Client, req *kmsg.Offs
 	for _, rg := range req.Groups {
 		answer := kmsg.OffsetFetchResponseGroup{Group: rg.Group, ErrorCode: kerr.InvalidRequest.Code}
 		if !seen[rg.Group] {
-			topics, err := b.groupOffsets(ctx, rg, req.Version >= 10)
+			topics, err := b.groupOffsets(ctx, rg, req.Version >= 10, req.RequireStable)
 			answer.Topics, answer.ErrorCode = topics, kafka.Code(err)
 		}
 		seen[rg.Group] = true
@@ -44,7 +44,7 @@ func (b *Broker) offsetFetchOneGroup(ctx context.Context, req *kmsg.OffsetFetchR
 	for i, rt := range req.Topics {
 		rg.Topics[i].Topic, rg.Topics[i].Partitions = rt.Topic, rt.Partitions
 	}
-	topics, err := b.groupOffsets(ctx, rg, false)
+	topics, err := b.groupOffsets(ctx, rg, false, req.RequireStable)
 	if err != nil && req.Version < 2 {
 		for _, rt := range rg.Topics {
 			topics = append(topics, noOffsets(rt, err))
@@ -63,10 +63,10 @@ func (b *Broker) offsetFetchOneGroup(ctx context.Context, req *kmsg.OffsetFetchR
 	return resp
 }
 
-func (b *Broker) groupOffsets(ctx context.Context, rg kmsg.OffsetFetchRequestGroup, byID bool) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+func (b *Broker) groupOffsets(ctx context.Context, rg kmsg.OffsetFetchRequestGroup, byID, requireStable bool) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
 	if rg.Topics == nil {
 		positions, err := b.groups.FetchAll(ctx, rg.Group)
-		return positionsByTopic(positions), err
+		return positionsByTopic(positions, requireStable), err
 	}
 
 	image := b.controller.Image()
@@ -93,14 +93,16 @@ func (b *Broker) groupOffsets(ctx context.Context, rg kmsg.OffsetFetchRequestGro
 	for i, p := range positions {
 		if byID && p.TopicID != ids[p.Topic] {
 			// There is no commit, or it is in a topic that has just taken the name.
-			positions[i].Committed = group.Committed{TopicID: ids[p.Topic], Offset: kafka.NoOffset, LeaderEpoch: kafka.NoLeaderEpoch}
+			positions[i].Committed = group.Committed{
+				TopicID: ids[p.Topic], Offset: kafka.NoOffset, LeaderEpoch: kafka.NoLeaderEpoch, Unstable: p.Unstable,
+			}
 		}
 	}
-	return append(positionsByTopic(positions), unknown...), nil
+	return append(positionsByTopic(positions, requireStable), unknown...), nil
 }
 
 // positionsByTopic puts positions under their topics, and keeps their order.
-func positionsByTopic(positions []group.Position) []kmsg.OffsetFetchResponseGroupTopic {
+func positionsByTopic(positions []group.Position, requireStable bool) []kmsg.OffsetFetchResponseGroupTopic {
 	var topics []kmsg.OffsetFetchResponseGroupTopic
 	places := make(map[string]int)
 	for _, p := range positions {
@@ -109,9 +111,13 @@ func positionsByTopic(positions []group.Position) []kmsg.OffsetFetchResponseGrou
 			i, places[p.Topic] = len(topics), len(topics)
 			topics = append(topics, kmsg.OffsetFetchResponseGroupTopic{Topic: p.Topic, TopicID: p.TopicID})
 		}
-		topics[i].Partitions = append(topics[i].Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
+		answer := kmsg.OffsetFetchResponseGroupTopicPartition{
 			Partition: p.Index, Offset: int64(p.Offset), LeaderEpoch: int32(p.LeaderEpoch), Metadata: new(p.Metadata),
-		})
+		}
+		if p.Unstable && requireStable {
+			answer = noOffset(p.Index, kerr.UnstableOffsetCommit)
+		}
+		topics[i].Partitions = append(topics[i].Partitions, answer)
 	}
 	return topics
 }
@@ -120,10 +126,14 @@ func positionsByTopic(positions []group.Position) []kmsg.OffsetFetchResponseGrou
 func noOffsets(rt kmsg.OffsetFetchRequestGroupTopic, err error) kmsg.OffsetFetchResponseGroupTopic {
 	topic := kmsg.OffsetFetchResponseGroupTopic{Topic: rt.Topic, TopicID: rt.TopicID}
 	for index := range withoutRepeats(rt.Partitions) {
-		topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
-			Partition: index, Offset: int64(kafka.NoOffset), LeaderEpoch: int32(kafka.NoLeaderEpoch),
-			Metadata: new(""), ErrorCode: kafka.Code(err),
-		})
+		topic.Partitions = append(topic.Partitions, noOffset(index, err))
 	}
 	return topic
+}
+
+func noOffset(index int32, err error) kmsg.OffsetFetchResponseGroupTopicPartition {
+	return kmsg.OffsetFetchResponseGroupTopicPartition{
+		Partition: index, Offset: int64(kafka.NoOffset), LeaderEpoch: int32(kafka.NoLeaderEpoch),
+		Metadata: new(""), ErrorCode: kafka.Code(err),
+	}
 }

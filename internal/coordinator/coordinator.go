@@ -21,7 +21,7 @@ import (
 // Log is one partition of an internal topic under one leader epoch.
 type Log interface {
 	// Append stores a batch and returns the offset after its last record.
-	Append(batch record.Batch) (end kafka.Offset, err error)
+	Append(batch record.Batch, check kafka.TransactionCheck) (end kafka.Offset, err error)
 	// AwaitCommit returns once every record below end is committed.
 	AwaitCommit(ctx context.Context, end kafka.Offset) error
 	// Replay waits until the whole log is committed, then reads it in order.
@@ -116,14 +116,18 @@ func (r *Runtime[M]) Partitions() []int32 {
 // Do runs decide as one step of a partition's machine, appends and applies
 // what it wrote, and returns once that and all earlier writes are committed.
 // A step that only reads waits too, so its caller never learns of state that a
-// crash could undo. The result is a coordinator error, or else decide's own.
+// crash could undo. The result is a coordinator error, or the log's refusal of a
+// write within a transaction, or else decide's own.
 func (r *Runtime[M]) Do(ctx context.Context, partition int32, decide func(M, *Step) error) error {
 	t, err := r.serving(ctx, partition)
 	if err != nil {
 		return err
 	}
 	var verdict error
-	end, err := t.run(ctx, func(step *Step) { verdict = decide(t.machine, step) })
+	end, err := t.run(ctx, func(step *Step) {
+		step.refused = func(why error) { verdict = why }
+		verdict = decide(t.machine, step)
+	})
 	if err == nil {
 		err = t.awaitCommit(ctx, end)
 	}

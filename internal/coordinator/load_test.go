@@ -87,7 +87,7 @@ func TestUnreadableRecordKeepsThePartitionFromServing(t *testing.T) {
 
 func TestLoadPassesOverEmptyBatches(t *testing.T) {
 	withRuntime(t, func(f *fixture) {
-		if _, err := f.log.Append(new(record.Builder).Build()); err != nil {
+		if _, err := f.log.Append(new(record.Builder).Build(), kafka.TransactionCheck{}); err != nil {
 			f.Fatal(err)
 		}
 		f.put("k", "v").gives("")
@@ -112,11 +112,11 @@ func TestPartitionForAgreesWithJava(t *testing.T) {
 // slowAppender takes a minute over each batch after the first.
 type slowAppender struct{ *coordinatortest.Log }
 
-func (l slowAppender) Append(batch record.Batch) (kafka.Offset, error) {
+func (l slowAppender) Append(batch record.Batch, check kafka.TransactionCheck) (kafka.Offset, error) {
 	if len(l.Batches()) > 0 {
 		time.Sleep(time.Minute)
 	}
-	return l.Log.Append(batch)
+	return l.Log.Append(batch, check)
 }
 
 func TestReloadWaitsForAnAppendInFlight(t *testing.T) {

@@ -104,18 +104,7 @@ func (s *shard[M]) reload(failed *term[M], cause error) {
 	}()
 }
 
-// apply hands a batch's records to the machine.
-func (t *term[M]) apply(batch record.Batch) error {
-	if batch.IsControl() {
-		return nil
-	}
-	return batch.Each(func(r record.Record) error {
-		if err := t.machine.Apply(r); err != nil {
-			return fmt.Errorf("record at offset %d: %w", r.Offset, err)
-		}
-		return nil
-	})
-}
+func (t *term[M]) apply(batch record.Batch) error { return applyBatch(t.machine, batch) }
 
 // translate turns a failure of the log into an error on which a client looks
 // for its coordinator again and retries. The log's own codes would mislead it.

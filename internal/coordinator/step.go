@@ -24,8 +24,15 @@ type Step struct {
 
 	log     Log
 	timers  *timerHeap
-	batches []record.Batch
+	writes  []write
 	replies []chan<- kafka.Offset
+	// refused hears why the log has turned a producer away, if anyone asks.
+	refused func(error)
+}
+
+type write struct {
+	batch record.Batch
+	check kafka.TransactionCheck
 }
 
 // Timestamp is Now as records carry it.
@@ -34,18 +41,21 @@ func (s *Step) Timestamp() kafka.Timestamp { return kafka.Timestamp(s.Now.UnixMi
 // Write stores the entries as one batch: all of them or none survive a crash.
 // If they do not fit, it stores nothing and returns MESSAGE_TOO_LARGE.
 func (s *Step) Write(entries ...Entry) error {
+	return s.write(record.Builder{}, kafka.TransactionCheck{}, entries)
+}
+
+func (s *Step) write(b record.Builder, check kafka.TransactionCheck, entries []Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
 	limit := s.log.MaxBatchBytes()
-	var b record.Builder
 	for _, e := range entries {
 		b.Add(s.Timestamp(), e.Key, e.Value, e.Headers...)
 		if b.Size() > limit {
 			return kafka.Errorf(kerr.MessageTooLarge, "the write exceeds the internal topic's max.message.bytes of %d", limit)
 		}
 	}
-	s.batches = append(s.batches, b.Build())
+	s.writes = append(s.writes, write{b.Build(), check})
 	return nil
 }
 
@@ -63,12 +73,12 @@ func (s *Step) Delete(keys ...[]byte) {
 	var b record.Builder
 	for _, key := range keys {
 		if b.Len() > 0 && b.Size()+len(key)+tombstoneOverhead > limit {
-			s.batches = append(s.batches, b.Build())
+			s.writes = append(s.writes, write{batch: b.Build()})
 			b = record.Builder{}
 		}
 		b.Add(s.Timestamp(), key, nil)
 	}
-	s.batches = append(s.batches, b.Build())
+	s.writes = append(s.writes, write{batch: b.Build()})
 }
 
 // A Reply is the way back to a request that waits in [Ask].

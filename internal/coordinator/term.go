@@ -83,10 +83,14 @@ func (t *term[M]) run(ctx context.Context, decide func(*Step)) (kafka.Offset, er
 
 	step := Step{Now: time.Now(), log: t.shard.log, timers: &t.timers}
 	decide(&step)
-	for _, batch := range step.batches {
-		end, err := t.shard.log.Append(batch)
+	for _, w := range step.writes {
+		end, err := t.shard.log.Append(w.batch, w.check)
+		if err != nil && step.refused != nil && w.batch.IsTransactional() && isRefusal(err) {
+			step.refused(err)
+			break
+		}
 		if err == nil {
-			err = t.apply(batch)
+			err = t.apply(w.batch)
 		}
 		if err != nil {
 			return 0, t.fail(err)

@@ -117,5 +117,10 @@ func (g *group) delete(step *coordinator.Step) {
 	for _, p := range g.offsets.inOrder() {
 		keys = append(keys, encodeOffsetKey(g.id, p.TopicPartition))
 	}
+	for tp := range g.undecided {
+		if _, decided := g.offsets[tp.Topic][tp.Index]; !decided {
+			keys = append(keys, encodeOffsetKey(g.id, tp))
+		}
+	}
 	step.Delete(append(keys, encodeGroupKey(g.id))...)
 }

@@ -29,6 +29,9 @@ func (g *group) sweep(step *coordinator.Step) {
 	positions := g.offsets.inOrder()
 	var keys [][]byte
 	for _, p := range positions {
+		if g.undecided[p.TopicPartition] != nil {
+			continue // the tombstone would take the transaction's offset with it
+		}
 		if expiry := g.expiryOf(p); expiry > now && g.shard.isCurrent(p) {
 			next = min(next, expiry)
 		} else {
@@ -38,7 +41,7 @@ func (g *group) sweep(step *coordinator.Step) {
 	if len(keys) > 0 {
 		g.shard.Logger.Info("group offsets expired", "group", clip(g.id), "partitions", len(keys))
 	}
-	if len(keys) == len(positions) && g.state == empty && len(g.pending) == 0 {
+	if len(keys) == len(positions) && g.state == empty && len(g.pending) == 0 && len(g.undecided) == 0 {
 		g.delete(step)
 		return
 	}
@@ -82,8 +85,9 @@ func (s *shard) purge(step *coordinator.Step, deleted map[kafka.TopicID]string) 
 			}
 			for index, c := range partitions {
 				// A new topic of the same name may have commits already.
-				if _, gone := deleted[c.TopicID]; gone {
-					keys = append(keys, encodeOffsetKey(g.id, kafka.TopicPartition{Topic: topic, Index: index}))
+				tp := kafka.TopicPartition{Topic: topic, Index: index}
+				if _, gone := deleted[c.TopicID]; gone && !g.isUnstable(tp) {
+					keys = append(keys, encodeOffsetKey(g.id, tp))
 				}
 			}
 		}

@@ -34,8 +34,9 @@ type group struct {
 	shard *shard
 	id    string
 
-	offsets offsets
-	stored  *kmsg.GroupMetadataValue
+	offsets   offsets
+	undecided undecidedOffsets
+	stored    *kmsg.GroupMetadataValue
 
 	state      state
 	stateSince kafka.Timestamp

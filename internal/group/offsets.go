@@ -21,6 +21,8 @@ type Committed struct {
 	Metadata    string
 	// Time is when the offset was committed. In a [Commit], NoTimestamp means now.
 	Time kafka.Timestamp
+	// Unstable, in the result of a fetch, says that an open transaction has committed too.
+	Unstable bool
 	// expiry is NoTimestamp unless the commit brought its own retention.
 	expiry kafka.Timestamp
 }
@@ -69,7 +71,8 @@ func (s *shard) isCurrent(p Position) bool {
 }
 
 // A Commit asks to store positions for a group. With a negative generation and
-// no ids it comes from outside the group, which must then have no members.
+// no ids it comes from outside the group, which must then have no members
+// unless the commit is part of a transaction.
 type Commit struct {
 	Group      string
 	Generation int32
@@ -78,6 +81,8 @@ type Commit struct {
 	// RetentionMs is how long to keep the positions, or -1 for the broker's rule.
 	RetentionMs int64
 	Positions   []Position
+	// Transaction, if set, holds the positions back until its marker.
+	Transaction *Transaction
 }
 
 // Commit stores positions, all in one batch. It returns an error for each, or
@@ -114,17 +119,20 @@ func (s *shard) commit(step *coordinator.Step, commit Commit, errs []error) erro
 			entries = append(entries, encodeOffset(commit.Group, p.TopicPartition, p.Committed))
 		}
 	}
-	if err := step.Write(entries...); err != nil {
-		return s.tooLarge(commit.Group, "offsets", err)
-	}
-	if len(entries) > 0 {
+	var err error
+	if commit.Transaction != nil {
+		err = step.WritePending(*commit.Transaction, entries...)
+	} else if err = step.Write(entries...); err == nil && len(entries) > 0 {
 		s.ensure(commit.Group).planSweep(step)
+	}
+	if err != nil {
+		return s.tooLarge(commit.Group, "offsets", err)
 	}
 	return nil
 }
 
 // checkCommitter fences a member of a past generation. A commit from a current
-// one counts as a heartbeat.
+// one counts as a heartbeat, unless its producer sends it.
 func (s *shard) checkCommitter(step *coordinator.Step, commit Commit) error {
 	g := s.groups[commit.Group]
 	switch {
@@ -134,9 +142,12 @@ func (s *shard) checkCommitter(step *coordinator.Step, commit Commit) error {
 		return kerr.GroupIDNotFound
 	case g.state == empty && commit.Generation < 0:
 		return nil
+	case commit.Transaction != nil && commit.Generation < 0 && commit.MemberID == "" && commit.InstanceID == nil:
+		// Before KIP-447 a producer did not know its consumer's member.
+		return nil
 	}
 	m, err := g.identifyIn(commit.Generation, commit.MemberID, commit.InstanceID)
-	if err != nil {
+	if err != nil || commit.Transaction != nil {
 		return err
 	}
 	if g.state == completing {
@@ -171,8 +182,9 @@ func addSaturating(t kafka.Timestamp, ms int64) kafka.Timestamp {
 func (c *Coordinator) Fetch(ctx context.Context, group string, partitions []kafka.TopicPartition) ([]Position, error) {
 	positions := make([]Position, len(partitions))
 	err := c.do(ctx, group, func(s *shard, _ *coordinator.Step) error {
+		g := s.groups[group]
 		var known offsets
-		if g := s.groups[group]; g != nil {
+		if g != nil {
 			known = g.offsets
 		}
 		for i, tp := range partitions {
@@ -180,6 +192,7 @@ func (c *Coordinator) Fetch(ctx context.Context, group string, partitions []kafk
 			if !ok || !s.isCurrent(Position{tp, committed}) {
 				committed = Committed{Offset: kafka.NoOffset, LeaderEpoch: kafka.NoLeaderEpoch}
 			}
+			committed.Unstable = g != nil && g.isUnstable(tp)
 			positions[i] = Position{tp, committed}
 		}
 		return nil
@@ -196,6 +209,9 @@ func (c *Coordinator) FetchAll(ctx context.Context, group string) ([]Position, e
 	err := c.do(ctx, group, func(s *shard, _ *coordinator.Step) error {
 		if g := s.groups[group]; g != nil {
 			positions = slices.DeleteFunc(g.offsets.inOrder(), func(p Position) bool { return !s.isCurrent(p) })
+			for i, p := range positions {
+				positions[i].Unstable = g.isUnstable(p.TopicPartition)
+			}
 		}
 		return nil
 	})
@@ -234,7 +250,7 @@ func (g *group) deleteOffsets(step *coordinator.Step, partitions []kafka.TopicPa
 	for i, tp := range partitions {
 		if g.mayRead(tp.Topic) {
 			errs[i] = kerr.GroupSubscribedToTopic
-		} else if _, ok := g.offsets[tp.Topic][tp.Index]; ok && !seen[tp] {
+		} else if _, ok := g.offsets[tp.Topic][tp.Index]; (ok || g.undecided[tp] != nil) && !seen[tp] {
 			seen[tp] = true
 			keys = append(keys, encodeOffsetKey(g.id, tp))
 		}

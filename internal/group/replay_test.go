@@ -58,7 +58,7 @@ func (f *fixture) compact(rng *rand.Rand) {
 			return r.Offset >= clean || last[string(r.Key)] == r.Offset && (r.Value != nil || keepTombstones)
 		}, batch.MaxTimestamp())
 		f.err(err, nil)
-		_, err = compacted.Append(kept)
+		_, err = compacted.Append(kept, kafka.TransactionCheck{})
 		f.err(err, nil)
 	}
 	f.log = compacted
@@ -178,7 +178,7 @@ func TestLoadSkipsUnknownKeysButNotUnreadableRecords(t *testing.T) {
 		script(t, func(f *fixture) {
 			var b record.Builder
 			b.Add(0, []byte(test.key), []byte(test.value))
-			_, err := f.log.Append(b.Build())
+			_, err := f.log.Append(b.Build(), kafka.TransactionCheck{})
 			f.err(err, nil)
 			f.restart()
 			_, err = f.c.FetchAll(f.Context(), "g")

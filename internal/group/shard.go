@@ -15,12 +15,17 @@ type shard struct {
 	newUUID   func() string
 
 	groups map[string]*group
+	// transactions lists where each open transaction has committed offsets.
+	transactions map[kafka.ProducerID]map[groupPartition]bool
 	// full is set once the refusal of new groups has been logged.
 	full bool
 }
 
 func newShard(opts Options, maxGroups int, newUUID func() string) *shard {
-	return &shard{Options: opts, maxGroups: maxGroups, newUUID: newUUID, groups: make(map[string]*group)}
+	return &shard{
+		Options: opts, maxGroups: maxGroups, newUUID: newUUID,
+		groups: make(map[string]*group), transactions: make(map[kafka.ProducerID]map[groupPartition]bool),
+	}
 }
 
 // Apply implements [coordinator.Machine]. Compaction may have removed any
@@ -34,15 +39,18 @@ func (s *shard) Apply(r record.Record) error {
 	case key.kind == unknownKey, g == nil && r.Value == nil:
 	case key.kind == offsetKey && r.Value == nil:
 		g.offsets.remove(key.partition)
+		delete(g.undecided, key.partition)
 	case key.kind == offsetKey:
 		c, err := decodeOffset(r)
 		if err != nil {
 			return err
 		}
-		s.ensure(key.group).offsets.put(key.partition, c)
+		g = s.ensure(key.group)
+		g.offsets.put(key.partition, c)
+		overtake(g.undecided[key.partition])
 	case r.Value == nil:
 		g.stored = nil
-		if len(g.offsets) == 0 {
+		if len(g.offsets) == 0 && len(g.undecided) == 0 {
 			delete(s.groups, g.id)
 		}
 	default:

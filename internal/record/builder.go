@@ -26,6 +26,8 @@ type Producer struct {
 	ID           kafka.ProducerID
 	Epoch        kafka.ProducerEpoch
 	BaseSequence int32
+	// Transactional makes the batch part of the producer's transaction.
+	Transactional bool
 }
 
 // Add copies a record into the batch. A nil key or value is null.
@@ -65,6 +67,9 @@ func (b *Builder) Build() Batch {
 	batch := appendHeader(make([]byte, 0, b.Size()))
 	if p := b.Producer; p != nil {
 		batch.setProducer(p.ID, p.Epoch, p.BaseSequence)
+		if p.Transactional {
+			batch.set(flagTransactional)
+		}
 	}
 	if b.count > 0 {
 		batch.setInt32(atLastOffsetDelta, int32(b.count-1))

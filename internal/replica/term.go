@@ -18,7 +18,7 @@ type Term struct {
 func (p *Partition) Term(epoch kafka.LeaderEpoch) Term { return Term{partition: p, epoch: epoch} }
 
 // Append stores a batch and returns the offset after its last record.
-func (t Term) Append(b record.Batch) (kafka.Offset, error) {
+func (t Term) Append(b record.Batch, _ kafka.TransactionCheck) (kafka.Offset, error) {
 	a, _, err := t.partition.Append(Write{Batch: b, Now: log.Now(), Epoch: t.epoch, AllAcks: true})
 	return a.End, err
 }

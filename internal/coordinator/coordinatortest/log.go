@@ -71,7 +71,7 @@ func (l *Log) Batches() []record.Batch {
 func (l *Log) MaxBatchBytes() int { return l.maxBatchBytes }
 
 // Append implements coordinator.Log.
-func (l *Log) Append(batch record.Batch) (end kafka.Offset, err error) {
+func (l *Log) Append(batch record.Batch, _ kafka.TransactionCheck) (end kafka.Offset, err error) {
 	if len(batch) > l.maxBatchBytes {
 		panic("coordinatortest: a batch exceeds MaxBatchBytes")
 	}
