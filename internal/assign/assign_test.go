@@ -52,7 +52,10 @@ func reads(m Member, id kafka.TopicID) bool {
 func checkWhole(t testing.TB, members []Member, shares [][]kafka.PartitionID) {
 	t.Helper()
 	unowned, seen := make(map[kafka.PartitionID]bool), make(map[kafka.TopicID]bool)
-	for _, m := range members {
+	for i, m := range members {
+		if i > 0 && m.Subscription == members[i-1].Subscription {
+			continue
+		}
 		for _, topic := range m.Subscription.Topics {
 			for index := int32(0); !seen[topic.ID] && index < topic.Partitions; index++ {
 				unowned[kafka.PartitionID{Topic: topic.ID, Index: index}] = true

@@ -2,6 +2,7 @@ package assign
 
 import (
 	"cmp"
+	"iter"
 	"math/bits"
 	"slices"
 
@@ -20,6 +21,8 @@ type hand struct {
 	// would give to on that search's way back.
 	search int
 	taker  *hand
+	// closed is set once the hand will neither gain nor lose.
+	closed bool
 }
 
 func (h *hand) take(pool int, p kafka.PartitionID) {
@@ -82,9 +85,16 @@ func (s poolSet) add(pool int)           { s[pool/64] |= 1 << (pool % 64) }
 func (s poolSet) remove(pool int)        { s[pool/64] &^= 1 << (pool % 64) }
 func (s poolSet) contains(pool int) bool { return s[pool/64]&(1<<(pool%64)) != 0 }
 
-func (s poolSet) addAll(other poolSet) {
-	for i, word := range other {
-		s[i] |= word
+// notIn yields the pools that the other set lacks.
+func (s poolSet) notIn(other poolSet) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, word := range s {
+			for rest := word &^ other[i]; rest != 0; rest &= rest - 1 {
+				if !yield(64*i + bits.TrailingZeros64(rest)) {
+					return
+				}
+			}
+		}
 	}
 }
 

@@ -40,7 +40,7 @@ func Uniform(members []Member) [][]kafka.PartitionID {
 		}
 	}
 	deal(pools, hands, taken)
-	level(hands)
+	level(pools, hands)
 
 	shares := make([][]kafka.PartitionID, len(members))
 	for position, h := range hands {
