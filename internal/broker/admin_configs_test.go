@@ -78,7 +78,7 @@ func TestListConfigResources(t *testing.T) {
 		return text
 	}
 	n.want("v0", "0", list(0))
-	n.want("all", "0 2:t 4:4", list(1))
+	n.want("all", "0 2:t 4:4 8:4", list(1))
 	n.want("topics twice, and groups", "0 2:t", list(1, 2, 2, 32))
 	n.want("an unknown type", "35", list(1, 2, 3))
 }

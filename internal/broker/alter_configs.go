@@ -11,7 +11,7 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// alterConfigs replaces all the settings of topics and brokers: a key that the
+// alterConfigs replaces all the settings of topics, brokers and groups: a key that the
 // request leaves out returns to its default. Its versions differ only in encoding.
 func (b *Broker) alterConfigs(ctx context.Context, _ *wire.Client, req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	changes := make([]controller.ConfigChange, len(req.Resources))
@@ -32,11 +32,37 @@ func (b *Broker) alterConfigs(ctx context.Context, _ *wire.Client, req *kmsg.Alt
 	return resp
 }
 
-// changeConfigs returns the error of each change.
+// changeConfigs returns the error of each change. Those of loggers are this node's
+// own business, and need no controller.
 func (b *Broker) changeConfigs(ctx context.Context, changes []controller.ConfigChange, validateOnly bool) []error {
-	errs, err := b.controller.AlterConfigs(ctx, changes, validateOnly)
+	errs, counts := make([]error, len(changes)), map[controller.Resource]int{}
+	for _, c := range changes {
+		counts[c.Resource]++
+	}
+	var stored []controller.ConfigChange
+	var places []int
+	for i, c := range changes {
+		if c.Type == kmsg.ConfigResourceTypeGroupConfig {
+			c.GroupBounds = &b.cfg.Groups.Consumer
+		}
+		switch {
+		case counts[c.Resource] > 1:
+			errs[i] = controller.RepeatedResource(c.Name)
+		case c.Type == kmsg.ConfigResourceTypeBrokerLogger:
+			errs[i] = b.alterLoggers(c, validateOnly)
+		default:
+			stored, places = append(stored, c), append(places, i)
+		}
+	}
+	if len(stored) == 0 {
+		return errs
+	}
+	outcomes, err := b.controller.AlterConfigs(ctx, stored, validateOnly)
 	if err != nil {
-		return slices.Repeat([]error{err}, len(changes))
+		outcomes = slices.Repeat([]error{err}, len(stored))
+	}
+	for i, place := range places {
+		errs[place] = outcomes[i]
 	}
 	return errs
 }

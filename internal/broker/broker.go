@@ -24,6 +24,8 @@ type Options struct {
 	Replicas   *replica.Manager
 	Groups     *group.Coordinator
 	Logger     *slog.Logger
+	// LogLevel is that of all the node's loggers.
+	LogLevel *slog.LevelVar
 }
 
 // Broker serves clients.
@@ -33,6 +35,7 @@ type Broker struct {
 	replicas   *replica.Manager
 	groups     *group.Coordinator
 	logger     *slog.Logger
+	logLevel   *slog.LevelVar
 
 	apis        []wire.API
 	ledGroups   map[int32]kafka.LeaderEpoch // leadGroups' own
@@ -46,7 +49,7 @@ type Broker struct {
 // New returns a broker. It has no partitions until its first Apply.
 func New(opts Options) *Broker {
 	b := &Broker{
-		cfg: opts.Config, controller: opts.Controller, replicas: opts.Replicas, groups: opts.Groups, logger: opts.Logger,
+		cfg: opts.Config, controller: opts.Controller, replicas: opts.Replicas, groups: opts.Groups, logger: opts.Logger, logLevel: opts.LogLevel,
 		sessions: newSessionCache(opts.Config.FetchSessionSlots), producerIDs: newProducerIDs(),
 		conversions: newConversions(),
 		ledGroups:   map[int32]kafka.LeaderEpoch{},

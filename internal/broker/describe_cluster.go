@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/wire"
 )
@@ -21,13 +22,8 @@ const (
 // v1 may ask for the controllers instead, which only their own listeners answer,
 // and v2 for fenced brokers too.
 func (b *Broker) describeCluster(_ context.Context, c *wire.Client, req *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
-	resp := kmsg.NewPtrDescribeClusterResponse()
-	if req.EndpointType != brokerEndpoints {
-		err := kafka.Errorf(kerr.UnsupportedEndpointType, "there is no endpoint type %d", req.EndpointType)
-		if req.EndpointType == controllerEndpoints {
-			err = kafka.Errorf(kerr.MismatchedEndpointType, "this is a broker's address, not a controller's: use it as a bootstrap server")
-		}
-		resp.ErrorCode, resp.ErrorMessage = kafka.Code(err), kafka.Message(err)
+	resp := startDescribingCluster(req, brokerEndpoints, "this is a broker's address, not a controller's: use it as a bootstrap server")
+	if resp.ErrorCode != 0 {
 		return resp
 	}
 	image := b.controller.Image()
@@ -39,8 +35,39 @@ func (b *Broker) describeCluster(_ context.Context, c *wire.Client, req *kmsg.De
 			})
 		}
 	}
-	if req.IncludeClusterAuthorizedOperations {
-		resp.ClusterAuthorizedOperations = clusterOperations
+	return resp
+}
+
+// describeControllers is describeCluster on a controller's listener. It names the voters.
+func describeControllers(c *controller.Controller, req *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
+	resp := startDescribingCluster(req, controllerEndpoints, "this is a controller's address, not a broker's: use it as a bootstrap controller")
+	if resp.ErrorCode != 0 {
+		return resp
 	}
+	active, _ := c.Active()
+	resp.ClusterID, resp.ControllerID = c.Image().ClusterID(), int32(active)
+	for _, v := range c.Voters() {
+		if host, port, ok := splitAddress(v.Address); ok && v.ID != kafka.NoNode {
+			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: int32(v.ID), Host: host, Port: int32(port)})
+		}
+	}
+	return resp
+}
+
+// startDescribingCluster returns a reply that lacks only the nodes, or has an error.
+func startDescribingCluster(req *kmsg.DescribeClusterRequest, served int8, mismatch string) *kmsg.DescribeClusterResponse {
+	resp := kmsg.NewPtrDescribeClusterResponse()
+	var err error
+	switch req.EndpointType {
+	case served:
+		if resp.EndpointType = served; req.IncludeClusterAuthorizedOperations {
+			resp.ClusterAuthorizedOperations = clusterOperations
+		}
+	case brokerEndpoints, controllerEndpoints:
+		err = kafka.Errorf(kerr.MismatchedEndpointType, "%s", mismatch)
+	default:
+		err = kafka.Errorf(kerr.UnsupportedEndpointType, "there is no endpoint type %d", req.EndpointType)
+	}
+	resp.ErrorCode, resp.ErrorMessage = kafka.Code(err), kafka.Message(err)
 	return resp
 }

@@ -20,7 +20,7 @@ import (
 // answers repeats, and without a limit a small request could ask for gigabytes.
 const maxRepeatedResources = 100
 
-// describeConfigs lists the settings of topics and brokers.
+// describeConfigs lists the settings of topics, brokers, loggers and groups.
 //
 // v1 says where each value comes from and may list its synonyms, and v3 adds types
 // and help.
@@ -61,7 +61,7 @@ func (b *Broker) settingsOf(image *metadata.Image, r controller.Resource) ([]con
 		if t == nil {
 			return nil, missingTopic(r.Name)
 		}
-		return b.cfg.DescribeTopic(t.Name, t.Configs, image.Dynamic(b.cfg.NodeID)), nil
+		return b.knownHere(b.cfg.DescribeTopic(t.Name, t.Configs, image.Dynamic(b.cfg.NodeID))), nil
 	case kmsg.ConfigResourceTypeBroker:
 		switch r.Name {
 		case "":
@@ -71,9 +71,24 @@ func (b *Broker) settingsOf(image *metadata.Image, r controller.Resource) ([]con
 		default:
 			return nil, kafka.Errorf(kerr.InvalidRequest, "this is broker %d, which cannot describe broker %q", b.cfg.NodeID, r.Name)
 		}
+	case kmsg.ConfigResourceTypeGroupConfig:
+		if err := controller.CheckGroupResource(r.Name); err != nil {
+			return nil, err
+		}
+		return b.knownHere(b.cfg.DescribeGroup(image.GroupConfig(r.Name))), nil
+	case kmsg.ConfigResourceTypeBrokerLogger:
+		return b.describeLoggers(r.Name)
 	default:
 		return nil, controller.UnknownResourceType(r.Type)
 	}
+}
+
+// knownHere leaves out, on a node that is only a controller, the values that the
+// brokers' files decide.
+func (b *Broker) knownHere(entries []config.Entry) []config.Entry {
+	return slices.DeleteFunc(entries, func(e config.Entry) bool {
+		return !b.cfg.IsBroker && (e.Source == kmsg.ConfigSourceStaticBrokerConfig || e.Source == kmsg.ConfigSourceDefaultConfig)
+	})
 }
 
 // settingsOfAllBrokers lists only what was set for all brokers at run time.

@@ -14,7 +14,7 @@ import (
 
 // describeLogDirs serves DescribeLogDirs. Null topics ask for all partitions.
 //
-// v4 adds the size of each directory's volume.
+// v4 adds the size of each directory's volume, and v5 whether it is cordoned.
 func (b *Broker) describeLogDirs(_ context.Context, _ *wire.Client, req *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
 	asked := map[kafka.TopicPartition]bool{}
 	for _, t := range req.Topics {
@@ -27,6 +27,7 @@ func (b *Broker) describeLogDirs(_ context.Context, _ *wire.Client, req *kmsg.De
 		dir := kmsg.NewDescribeLogDirsResponseDir()
 		dir.Dir, dir.ErrorCode = store.Dir, kafka.Code(store.Err())
 		if dir.ErrorCode == 0 {
+			dir.IsCordoned = b.controller.Image().DirCordoned(b.cfg.NodeID, store.Dir)
 			if usage, err := store.FS.Usage(store.Dir); err == nil {
 				dir.TotalBytes, dir.UsableBytes = usage.TotalBytes, usage.UsableBytes
 			}

@@ -74,9 +74,14 @@ func replicaState(m quorum.MemberState) kmsg.DescribeQuorumResponseTopicPartitio
 // quorumNode has no listener for a lone node, which has no controller port.
 func quorumNode(m quorum.MemberState) kmsg.DescribeQuorumResponseNode {
 	node := kmsg.DescribeQuorumResponseNode{NodeID: int32(m.ID)}
-	host, portText, _ := net.SplitHostPort(m.Address)
-	if port, err := strconv.ParseUint(portText, 10, 16); err == nil {
-		node.Listeners = []kmsg.DescribeQuorumResponseNodeListener{{Name: "CONTROLLER", Host: host, Port: uint16(port)}}
+	if host, port, ok := splitAddress(m.Address); ok {
+		node.Listeners = []kmsg.DescribeQuorumResponseNodeListener{{Name: "CONTROLLER", Host: host, Port: port}}
 	}
 	return node
+}
+
+func splitAddress(address string) (host string, port uint16, ok bool) {
+	host, portText, _ := net.SplitHostPort(address)
+	n, err := strconv.ParseUint(portText, 10, 16)
+	return host, uint16(n), err == nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// incrementalAlterConfigs changes single settings of topics and brokers. Its
-// versions differ only in encoding.
+// incrementalAlterConfigs changes single settings of topics, brokers, loggers and
+// groups. Its versions differ only in encoding.
 func (b *Broker) incrementalAlterConfigs(ctx context.Context, _ *wire.Client, req *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
 	changes := make([]controller.ConfigChange, len(req.Resources))
 	for i, r := range req.Resources {

@@ -10,7 +10,8 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// listConfigResources lists what has settings: topics and brokers.
+// listConfigResources lists what has settings: topics, brokers, their loggers, and
+// the groups that set any.
 //
 // v0 asks for client metrics subscriptions, of which there are none. v1 asks for
 // any types, and for all if it names none.
@@ -18,7 +19,10 @@ func (b *Broker) listConfigResources(_ context.Context, _ *wire.Client, req *kms
 	resp := kmsg.NewPtrListConfigResourcesResponse()
 	types := req.ResourceTypes
 	if len(types) == 0 && req.Version >= 1 {
-		types = []int8{int8(kmsg.ConfigResourceTypeTopic), int8(kmsg.ConfigResourceTypeBroker)}
+		types = []int8{
+			int8(kmsg.ConfigResourceTypeTopic), int8(kmsg.ConfigResourceTypeBroker),
+			int8(kmsg.ConfigResourceTypeBrokerLogger), int8(kmsg.ConfigResourceTypeGroupConfig),
+		}
 	}
 	image := b.controller.Image()
 	for kind := range withoutRepeats(types) {
@@ -30,11 +34,15 @@ func (b *Broker) listConfigResources(_ context.Context, _ *wire.Client, req *kms
 			for t := range image.Topics() {
 				add(t.Name)
 			}
-		case kmsg.ConfigResourceTypeBroker:
+		case kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger:
 			for _, broker := range image.Brokers() {
 				add(strconv.Itoa(int(broker.ID)))
 			}
-		case kmsg.ConfigResourceTypeBrokerLogger, kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig:
+		case kmsg.ConfigResourceTypeGroupConfig:
+			for group := range image.ConfiguredGroups() {
+				add(group)
+			}
+		case kmsg.ConfigResourceTypeClientMetrics:
 		default:
 			resp.ErrorCode, resp.ConfigResources = kerr.UnsupportedVersion.Code, nil
 			return resp

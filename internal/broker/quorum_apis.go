@@ -13,6 +13,7 @@ func (b *Broker) quorumAPIs() []wire.API {
 		wire.Typed(0, 2, b.describeQuorum),
 		wire.Typed(0, 1, b.addRaftVoter),
 		wire.Typed(0, 0, b.removeRaftVoter),
+		wire.Typed(0, 0, b.unregisterController),
 	}
 }
 

@@ -80,9 +80,9 @@ func replicationSettings() []setting {
 			"Set to "+rackAwareSelector+", it sends a consumer that has a client.rack to an in-sync replica in that rack.",
 			func(n *Node, v value) { n.RackAwareFetch = v.text == rackAwareSelector }),
 		{
-			broker:  []key{{"cordoned.log.dirs", listOf("*"), ""}},
-			help:    "Set to * on a running broker, as klamm cluster drain does, it keeps new replicas off that broker.",
-			runtime: true,
+			broker:  []key{{CordonKey, listOf().checkedBy(checkCordon), ""}},
+			help:    "The data directories that get no new replicas, or * for all, which keeps them off the broker. It can be set on a running broker, as klamm cluster drain does.",
+			dynamic: true,
 		},
 		rate("leader", "sends"),
 		rate("follower", "fetches"),

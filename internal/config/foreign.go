@@ -37,7 +37,8 @@ const meaningless = `
 	controller.quorum.retry.backoff.ms controller.quota. controller.socket.timeout.ms delegation.token.expiry.
 	delegation.token.max.lifetime.ms delete.records.purgatory.purge.interval.requests early.start.listeners
 	errors.deadletterqueue. fetch.purgatory.purge.interval.requests follower.fetch.last.tiered.offset.enable
-	group.consumer. group.coordinator. group.share. group.streams. initial.broker.registration.timeout.ms
+	group.consumer.assignor.offload.enable group.consumer.regex.refresh.interval.ms
+	group.coordinator. group.share. group.streams. initial.broker.registration.timeout.ms
 	inter.broker.protocol.version internal.metadata. kafka.metrics. leader.imbalance.per.broker.percentage
 	log.cleaner.io. log.cleaner.threads log.dir.failure.timeout.ms log.flush.offset.checkpoint.interval.ms
 	log.flush.start.offset.checkpoint.interval.ms log.initial.task.delay.ms log.message.downconversion.enable

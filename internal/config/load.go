@@ -64,6 +64,8 @@ func (l *loader) load(layers [][]property, src Source) (*Node, []string, error) 
 		func(n *Node) error { return l.applyListeners(n, src.AdvertisedHost) },
 		l.applyInterBrokerListener,
 		l.checkTiming,
+		l.checkConsumerGroups,
+		l.applyCordon,
 		l.checkForeignKeys,
 	}
 	for _, step := range steps {

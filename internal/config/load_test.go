@@ -67,6 +67,12 @@ func TestNoConfigMeansLoopbackAndLocalData(t *testing.T) {
 			OffsetsRetention: 7 * 24 * time.Hour, OffsetsRetentionCheckInterval: 10 * time.Minute, CommitTimeout: 5 * time.Second,
 			MaxSize: math.MaxInt32, OffsetMetadataMaxBytes: 4096,
 			OffsetsTopicPartitions: 50, OffsetsTopicReplicationFactor: 3, OffsetsTopicSegmentBytes: 100 << 20,
+			Consumer: ConsumerGroups{
+				SessionTimeout:     Bounded{45 * time.Second, 45 * time.Second, time.Minute},
+				HeartbeatInterval:  Bounded{5 * time.Second, 5 * time.Second, 15 * time.Second},
+				AssignmentInterval: Bounded{time.Second, 0, 15 * time.Second},
+				Assignors:          []string{"uniform", "range"}, MaxSize: math.MaxInt32, Upgrade: true, Downgrade: true,
+			},
 		},
 	})
 }

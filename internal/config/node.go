@@ -76,6 +76,8 @@ type Node struct {
 
 	// LogDirs has at least one entry.
 	LogDirs []string
+	// CordonedDirs is cordoned.log.dirs: some of LogDirs as absolute paths, or "*".
+	CordonedDirs []string
 	// MetadataDir is metadata.log.dir, or else the first of LogDirs.
 	MetadataDir string
 
@@ -156,4 +158,6 @@ type Groups struct {
 	// than there are brokers.
 	OffsetsTopicReplicationFactor int16
 	OffsetsTopicSegmentBytes      int
+
+	Consumer ConsumerGroups
 }

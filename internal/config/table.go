@@ -25,6 +25,8 @@ type setting struct {
 	hidden bool
 	// runtime marks a setting of the node that only AlterConfigs can set.
 	runtime bool
+	// dynamic marks one that both the file and AlterConfigs can set.
+	dynamic bool
 
 	// A setting with neither function is read by name, or changes nothing, as
 	// its help then says.
@@ -35,7 +37,7 @@ type setting struct {
 // isDynamic reports whether AlterConfigs may set the broker key name. As in
 // Kafka, log.retention.ms is dynamic and its coarser forms are not.
 func (s *setting) isDynamic(name string) bool {
-	return s.runtime || s.topic.name != "" && s.broker[0].name == name
+	return s.runtime || s.dynamic || s.topic.name != "" && s.broker[0].name == name
 }
 
 // brokerKey is a broker key together with its row.

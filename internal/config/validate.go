@@ -52,7 +52,7 @@ func validateDynamic(name, raw string) error {
 		return fmt.Errorf("%s is a Kafka setting that Klamm does not have", quote(name))
 	case !ok:
 		return fmt.Errorf("unknown broker config %s%s", quote(name), brokerKeyHint(name))
-	case k.setting.topic.name == "" && !k.setting.runtime:
+	case k.setting.topic.name == "" && !k.setting.isDynamic(name):
 		return fmt.Errorf("%s cannot change while the node runs (set it in the node's file and restart)", name)
 	case !k.setting.isDynamic(name):
 		return fmt.Errorf("%s cannot change while the node runs (set %s instead)", name, k.setting.broker[0].name)

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"maps"
+	"math"
 	"strconv"
 	"strings"
 
@@ -14,8 +15,8 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// Resource is something that has settings: a topic, a broker by its id, or all
-// brokers by the empty name.
+// Resource is something that has settings: a topic, a group, a broker by its id, or
+// all brokers by the empty name.
 type Resource struct {
 	Type kmsg.ConfigResourceType
 	Name string
@@ -27,6 +28,9 @@ type ConfigChange struct {
 	// Replace drops every setting that Edits does not make.
 	Replace bool
 	Edits   []Edit
+	// GroupBounds, for a group, are those of the broker that asks. A controller that
+	// runs apart never sees its file.
+	GroupBounds *config.ConsumerGroups
 }
 
 // Edit sets or deletes a key, or adds to or takes from the list that it holds.
@@ -48,11 +52,13 @@ func (d *draft) alterConfigs(changes []ConfigChange) []error {
 	for i, c := range changes {
 		switch {
 		case counts[c.Resource] > 1:
-			errs[i] = kafka.Errorf(kerr.InvalidRequest, "the request names %q more than once", c.Name)
+			errs[i] = RepeatedResource(c.Name)
 		case c.Type == kmsg.ConfigResourceTypeTopic:
 			errs[i] = d.alterTopic(c)
 		case c.Type == kmsg.ConfigResourceTypeBroker:
 			errs[i] = d.alterBroker(c)
+		case c.Type == kmsg.ConfigResourceTypeGroupConfig && c.GroupBounds != nil:
+			errs[i] = d.alterGroup(c)
 		default:
 			errs[i] = UnknownResourceType(c.Type)
 		}
@@ -62,9 +68,14 @@ func (d *draft) alterConfigs(changes []ConfigChange) []error {
 	return errs
 }
 
-// UnknownResourceType is the error for anything but a topic or a broker.
+// RepeatedResource is the error for a resource that one request changes twice.
+func RepeatedResource(name string) error {
+	return kafka.Errorf(kerr.InvalidRequest, "the request names %q more than once", name)
+}
+
+// UnknownResourceType is the error for a kind of resource that has no settings.
 func UnknownResourceType(t kmsg.ConfigResourceType) error {
-	return kafka.Errorf(kerr.InvalidRequest, "only topics and brokers have settings, not resources of type %d (%s)", int8(t), t)
+	return kafka.Errorf(kerr.InvalidRequest, "only topics, brokers, their loggers and groups have settings, not resources of type %d (%s)", int8(t), t)
 }
 
 // parseBrokerResource returns the broker that a resource's name stands for, and
@@ -125,8 +136,59 @@ func (d *draft) alterBroker(c ConfigChange) error {
 	if err := config.ValidateBroker(after); err != nil {
 		return err
 	}
+	// A directory that has been taken away since must not stand in the way of other changes.
+	if list := after[config.CordonKey]; list != before[config.CordonKey] && list != "" {
+		if err := d.checkCordon(id, list); err != nil {
+			return err
+		}
+	}
 	if !maps.Equal(before, after) {
 		d.emit(metadata.BrokerConfigsSet{Broker: id, Configs: after})
+	}
+	return nil
+}
+
+func (d *draft) checkCordon(id kafka.NodeID, list string) error {
+	b, ok := d.image.Broker(id)
+	if !ok {
+		return kafka.Errorf(kerr.InvalidRequest, "%s cannot be set for all brokers at once: name one", config.CordonKey)
+	}
+	if err := config.CheckCordonedDirs(config.CordonedDirs(list), b.Dirs); err != nil {
+		return kafka.Errorf(kerr.InvalidRequest, "%s: %v", config.CordonKey, err)
+	}
+	return nil
+}
+
+func (d *draft) alterGroup(c ConfigChange) error {
+	if err := CheckGroupResource(c.Name); err != nil {
+		return err
+	}
+	before := metadata.GroupConfigsSet{Group: c.Name, Configs: d.image.GroupConfig(c.Name)}
+	configs, err := c.applyTo(before.Configs)
+	if err != nil {
+		return err
+	}
+	if err := c.GroupBounds.Validate(configs); err != nil || maps.Equal(before.Configs, configs) {
+		return err
+	}
+	if before.Configs == nil && d.image.ConfiguredGroupCount() >= MaxConfiguredGroups {
+		return kafka.Errorf(kerr.PolicyViolation, "%d groups have settings of their own, which is the limit: delete those of groups that are gone", MaxConfiguredGroups)
+	}
+	after := metadata.GroupConfigsSet{Group: c.Name, Configs: configs}
+	if err := d.checkConfigGrowth(after.Bytes() - before.Bytes()); err != nil {
+		return err
+	}
+	d.emit(after)
+	return nil
+}
+
+// CheckGroupResource returns why a group's settings cannot go by that name.
+func CheckGroupResource(name string) error {
+	if name == "" {
+		return kafka.Errorf(kerr.InvalidRequest, "name a group: the defaults for all groups are settings of the brokers")
+	}
+	if len(name) > math.MaxInt16 {
+		return kafka.Errorf(kerr.InvalidRequest, "the group's id has %d bytes, and the limit is %d", len(name), math.MaxInt16)
 	}
 	return nil
 }
@@ -201,9 +263,12 @@ func (d *draft) checkTopicConfigs(topic string, before, after map[string]string)
 }
 
 func (d *draft) checkConfigSize(before, after map[string]string) error {
-	growth := metadata.ConfigBytes(after) - metadata.ConfigBytes(before)
+	return d.checkConfigGrowth(metadata.ConfigBytes(after) - metadata.ConfigBytes(before))
+}
+
+func (d *draft) checkConfigGrowth(growth int) error {
 	if growth > 0 && d.image.ConfigBytes()+growth > MaxConfigBytes {
-		return kafka.Errorf(kerr.PolicyViolation, "the settings of all topics and brokers would pass their limit of %d MiB", MaxConfigBytes>>20)
+		return kafka.Errorf(kerr.PolicyViolation, "the settings of all topics, brokers and groups would pass their limit of %d MiB", MaxConfigBytes>>20)
 	}
 	return nil
 }

@@ -169,6 +169,11 @@ func (c *Controller) RemoveVoter(ctx context.Context, id kafka.NodeID, directory
 	return c.log.RemoveVoter(ctx, id, directory)
 }
 
+// DropObserver forgets a controller that has no vote and is down.
+func (c *Controller) DropObserver(ctx context.Context, id kafka.NodeID) error {
+	return c.log.DropObserver(ctx, id)
+}
+
 // Failed is closed once a write to the log has failed, or the other controllers
 // have refused this one. It then takes no more requests, and the node must stop.
 func (c *Controller) Failed() <-chan struct{} { return c.log.Failed() }

@@ -10,15 +10,17 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// These limits bound the memory of the image and the size of a snapshot. The
-// last two never keep the offsets topic from being created.
+// These limits bound the memory of the image and the size of a snapshot. None
+// of them keeps the offsets topic from being created.
 const (
 	// MaxPartitionsPerRequest is how many partitions one request may add, as in Kafka.
 	MaxPartitionsPerRequest = 10_000
 	// MaxPartitions is how many partitions all topics together may have.
 	MaxPartitions = 200_000
-	// MaxConfigBytes bounds all topics' and brokers' settings together.
+	// MaxConfigBytes bounds all topics', brokers' and groups' settings together.
 	MaxConfigBytes = 64 << 20
+	// MaxConfiguredGroups is how many groups may have settings of their own.
+	MaxConfiguredGroups = 100_000
 )
 
 // draft is one request being decided. Its methods are the controller's rules:

@@ -39,6 +39,8 @@ const (
 	keyDescribeQuorum
 	keyAddVoter
 	keyRemoveVoter
+	keyUpdateFeatures
+	keyDropObserver
 )
 
 type request[Args any] struct {
@@ -139,6 +141,7 @@ var (
 	electLeadersCall     = newCall(keyElectLeaders, (*controller.Controller).ElectLeaders)
 	reassignCall         = newCall(keyReassign, (*controller.Controller).Reassign)
 	addVoterCall         = newPlainCall(keyAddVoter, (*controller.Controller).AddVoter)
+	dropObserverCall     = newPlainCall(keyDropObserver, (*controller.Controller).DropObserver)
 
 	changeISRCall = newPlainCall(keyChangeISR, func(c *controller.Controller, ctx context.Context, args isrChanges) error {
 		return c.ChangeISR(ctx, args.From, args.Changes)
@@ -149,6 +152,9 @@ var (
 	})
 	describeQuorumCall = newCall(keyDescribeQuorum, func(c *controller.Controller, ctx context.Context, _ none) (quorum.Description, error) {
 		return c.DescribeQuorum(ctx)
+	})
+	updateFeaturesCall = newPlainCall(keyUpdateFeatures, func(c *controller.Controller, ctx context.Context, b batch[controller.FeatureUpdate]) error {
+		return c.UpdateFeatures(ctx, b.Items, b.ValidateOnly)
 	})
 	removeVoterCall = newPlainCall(keyRemoveVoter, func(c *controller.Controller, ctx context.Context, v voterRef) error {
 		return c.RemoveVoter(ctx, v.ID, v.Directory)

@@ -71,6 +71,12 @@ func (l *Link) AlterConfigs(ctx context.Context, changes []controller.ConfigChan
 	return alterConfigsCall.run(ctx, l, batch[controller.ConfigChange]{changes, validateOnly})
 }
 
+// UpdateFeatures has the same outcome however often it is done.
+func (l *Link) UpdateFeatures(ctx context.Context, updates []controller.FeatureUpdate, validateOnly bool) error {
+	_, err := updateFeaturesCall.run(ctx, l, batch[controller.FeatureUpdate]{updates, validateOnly})
+	return err
+}
+
 // ElectLeaders takes a partition whose leader has changed meanwhile for elected.
 func (l *Link) ElectLeaders(ctx context.Context, e controller.Election) ([]controller.PartitionResult, error) {
 	before := l.Image()
@@ -140,6 +146,15 @@ func (l *Link) RemoveVoter(ctx context.Context, id kafka.NodeID, directory quoru
 	_, retried, err := removeVoterCall.runOrRepeat(ctx, l, voterRef{id, directory}, voterRef{id, directory})
 	if retried {
 		return unless(kerr.VoterNotFound, err)
+	}
+	return err
+}
+
+// DropObserver takes a node that a repeat does not find for dropped.
+func (l *Link) DropObserver(ctx context.Context, id kafka.NodeID) error {
+	_, retried, err := dropObserverCall.runOrRepeat(ctx, l, id, id)
+	if retried {
+		return unless(kerr.ControllerIDNotRegistered, err)
 	}
 	return err
 }

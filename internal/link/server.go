@@ -43,6 +43,8 @@ func APIs(id kafka.NodeID, c *controller.Controller) []wire.API {
 		describeQuorumCall.api(s),
 		addVoterCall.api(s),
 		removeVoterCall.api(s),
+		updateFeaturesCall.api(s),
+		dropObserverCall.api(s),
 	}
 }
 

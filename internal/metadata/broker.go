@@ -31,6 +31,9 @@ type Broker struct {
 	AbsentDiskIDs []string
 	// FormatLevel is the [FormatLevel] of the broker's release.
 	FormatLevel int32
+	// Dirs are the paths of the data directories, and CordonedDirs is what the
+	// broker's own file says of them.
+	Dirs, CordonedDirs []string
 }
 
 // AllDiskIDs returns a new list of the disks that are present and absent.

@@ -54,9 +54,15 @@ func (d *decoder) record(kind recordType) Record {
 			Settings:      d.settings(),
 			AbsentDiskIDs: decodeList(d, 1, d.string),
 			FormatLevel:   d.int32(),
+			Dirs:          decodeList(d, 1, d.string),
+			CordonedDirs:  decodeList(d, 1, d.string),
 		}}
 	case typeBalancingSet:
 		return BalancingSet{Balancing: d.balancing()}
+	case typeFeatureSet:
+		return d.featureSet()
+	case typeGroupConfigsSet:
+		return GroupConfigsSet{Group: d.string(), Configs: d.configs()}
 	case typeEraBegan:
 		return EraBegan{Era: Era(d.uint()), After: d.position()}
 	case typeHistoryRemembered:

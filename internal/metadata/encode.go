@@ -27,6 +27,8 @@ const (
 	typeBalancingSet         recordType = 12
 	typeEraBegan             recordType = 13
 	typeHistoryRemembered    recordType = 14
+	typeFeatureSet           recordType = 15
+	typeGroupConfigsSet      recordType = 16
 )
 
 // FormatLevel rises with each release that reads a new type or version of record.
@@ -81,6 +83,8 @@ func (r BrokerRegistered) encode(e *encoder) {
 	e.settings(r.Broker.Settings)
 	encodeList(e, r.Broker.AbsentDiskIDs, e.string)
 	e.int(int64(r.Broker.FormatLevel))
+	encodeList(e, r.Broker.Dirs, e.string)
+	encodeList(e, r.Broker.CordonedDirs, e.string)
 }
 
 func (r BrokerUnregistered) encode(e *encoder) { e.nodeID(r.ID) }

@@ -34,9 +34,10 @@ func stored() (records []Record, data [][]byte) {
 			BrokerRegistered{Broker{
 				ID: 1, Epoch: 2, Rack: "r", DiskIDs: []string{"d"}, Endpoints: []Endpoint{{Listener: "L", Host: "h", Port: 9092}},
 				Host: "m", Incarnation: "i", Fenced: true, AbsentDiskIDs: []string{"a"}, FormatLevel: 1,
+				Dirs: []string{"/"}, CordonedDirs: []string{"*"},
 				Settings: Settings{MinISR: 2, MinISRByTopic: map[string]int{"t": 3}, AutoLeaderRebalance: true, OffsetsTopicReplicas: 4},
 			}},
-			"02 00 21 02 04 0172 010164 01 014c 0168 888e01 016d 0169 01 00 04 01 0174 06 00 01 08 010161 02",
+			"02 00 27 02 04 0172 010164 01 014c 0168 888e01 016d 0169 01 00 04 01 0174 06 00 01 08 010161 02 01012f 01012a",
 		},
 		{TopicCreated{Topic{Name: "t", ID: id, Partitions: []Partition{partition}, Configs: configs}}, "03 00 2b" + idHex + "0174" + configsHex + "01" + partitionHex},
 		{PartitionsSet{Topic: id, Changes: []PartitionChange{{Index: 1, Partition: partition}}}, "04 00 22" + idHex + "01 02" + partitionHex},
@@ -48,6 +49,8 @@ func stored() (records []Record, data [][]byte) {
 		{BrokerUnregistered{ID: 1}, "0a 00 01 02"},
 		{EraBegan{Era: 300, After: Position{Era: 7, Records: 9}}, "0d 00 04 ac02 07 09"},
 		{historyRemembered{ended: []Position{{Era: 7, Records: 9}}, now: Position{Era: 8, Records: 10}}, "0e 00 05 01 0709 080a"},
+		{FeatureSet{Name: "f", Level: 2}, "0f 00 03 0166 04"},
+		{GroupConfigsSet{Group: "g", Configs: configs}, "10 00 0a 0167" + configsHex},
 		{brokerEpochsUsed{last: 5}, "0b 00 01 0a"},
 		{
 			BalancingSet{Balancing{

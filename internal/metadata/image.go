@@ -32,6 +32,10 @@ type Image struct {
 	configBytes    int
 	balancing      Balancing
 	nextProducerID kafka.ProducerID
+	features       map[Feature]int16
+
+	groupConfigs     *tree[*GroupConfigsSet] // by group
+	configuredGroups int
 
 	byName       *tree[*Topic]
 	byID         *tree[*Topic]
@@ -74,7 +78,7 @@ func (im *Image) Dynamic(id kafka.NodeID) config.Dynamic {
 	return config.Dynamic{Broker: im.brokerConfigs[id], Cluster: im.brokerConfigs[kafka.NoNode]}
 }
 
-// ConfigBytes returns the size of all topics' and brokers' settings together.
+// ConfigBytes returns the size of all topics', brokers' and groups' settings together.
 func (im *Image) ConfigBytes() int { return im.configBytes }
 
 // ConfigBytes returns the length of all keys and values.

@@ -250,6 +250,12 @@ func (im *Image) Snapshot() []Record {
 	for _, id := range slices.Sorted(maps.Keys(im.brokerConfigs)) {
 		records = append(records, BrokerConfigsSet{Broker: id, Configs: im.brokerConfigs[id]})
 	}
+	for _, name := range slices.Sorted(maps.Keys(im.features)) {
+		records = append(records, FeatureSet{Name: name, Level: im.features[name]})
+	}
+	for r := range im.groupConfigs.from("") {
+		records = append(records, *r)
+	}
 	for t := range im.Topics() {
 		records = append(records, TopicCreated{Topic: *t})
 	}

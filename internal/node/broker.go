@@ -73,7 +73,7 @@ func (n *Node) startBroker(ctx context.Context, dirs *claim, control *link.Link)
 		return kafka.TopicID{}, false
 	}})
 	n.onClose(func() error { groups.Close(); return nil })
-	b := broker.New(broker.Options{Config: cfg, Controller: control, Replicas: replicas, Groups: groups, Logger: logger})
+	b := broker.New(broker.Options{Config: cfg, Controller: control, Replicas: replicas, Groups: groups, Logger: logger, LogLevel: n.logLevel})
 	control.Subscribe(b.Apply)
 	// The link calls into all the other parts, so it stops before them.
 	n.onClose(control.Close)
@@ -135,7 +135,7 @@ func (n *Node) describe(dirs *claim, host string) metadata.Broker {
 	cfg := n.opts.Config
 	b := metadata.Broker{
 		ID: cfg.NodeID, Rack: cfg.Rack, DiskIDs: dirs.diskIDs(cfg.LogDirs), Endpoints: n.endpoints(), Host: host, Incarnation: kafka.RandomID(),
-		FormatLevel: metadata.FormatLevel,
+		FormatLevel: metadata.FormatLevel, Dirs: cfg.LogDirs, CordonedDirs: cfg.CordonedDirs,
 		Settings: metadata.Settings{
 			UncleanElection:      cfg.UncleanElection,
 			AutoLeaderRebalance:  cfg.AutoLeaderRebalance,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/klamm-io/klamm/internal/broker"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/link"
@@ -30,7 +31,8 @@ func (n *Node) startController(dirs *claim) (*controller.Controller, error) {
 	}
 	if !cfg.Alone() {
 		// The port outlives the controller, which hands over through it.
-		n.onClose(n.serve(n.controllerPorts, slices.Concat(control.APIs(), link.APIs(cfg.NodeID, control)), wire.Options{
+		apis := slices.Concat(control.APIs(), link.APIs(cfg.NodeID, control), broker.ControllerAPIs(cfg, control, n.opts.Logger, n.logLevel))
+		n.onClose(n.serve(n.controllerPorts, apis, wire.Options{
 			MaxRequestBytes: controllerRequestBytes, MaxConnections: controllerConnections, Logger: n.opts.Logger,
 		}))
 	}

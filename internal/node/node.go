@@ -36,6 +36,7 @@ type Options struct {
 // Node is a running node.
 type Node struct {
 	opts                         Options
+	logLevel                     *slog.LevelVar
 	clientPorts, controllerPorts []*port
 
 	// joining is the part of the start that waits for other nodes.
@@ -75,6 +76,7 @@ func Start(ctx context.Context, opts Options) (*Node, error) {
 		opts: opts, clientPorts: ports(opts.Config.Listeners), controllerPorts: ports(opts.Config.ControllerListeners),
 		stopJoining: func() {}, ready: make(chan struct{}), failed: make(chan struct{}),
 	}
+	n.opts.Logger, n.logLevel = withLevel(ctx, opts.Logger)
 	if err := n.start(ctx); err != nil {
 		_ = n.Close() // the first error is the cause
 		return nil, err

@@ -1,0 +1,18 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// saslHandshake tells a client that wants to log in that its listener has no SASL.
+// Its versions differ only in what would follow.
+func (b *Broker) saslHandshake(context.Context, *wire.Client, *kmsg.SASLHandshakeRequest) *kmsg.SASLHandshakeResponse {
+	resp := kmsg.NewPtrSASLHandshakeResponse()
+	resp.ErrorCode = kerr.IllegalSaslState.Code
+	return resp
+}
