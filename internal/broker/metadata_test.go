@@ -34,7 +34,7 @@ func TestMetadataAnswersWithTheTopicThatItCreates(t *testing.T) {
 	}
 	n.wantCode("not allowed by the client", kerr.UnknownTopicOrPartition, n.metadata(4, false, "u").Topics[0].ErrorCode)
 	n.wantCode("an invalid name", kerr.InvalidTopicException, n.metadata(13, true, "a b").Topics[0].ErrorCode)
-	n.wantCode("a reserved name", kerr.UnknownTopicOrPartition, n.metadata(13, true, "__transaction_state").Topics[0].ErrorCode)
+	n.wantCode("a reserved name", kerr.UnknownTopicOrPartition, n.metadata(13, true, "__share_group_state").Topics[0].ErrorCode)
 
 	n = startAdminNode(t, "auto.create.topics.enable=false")
 	n.wantCode("not allowed by the broker", kerr.UnknownTopicOrPartition, n.metadata(0, true, "u").Topics[0].ErrorCode)

@@ -115,7 +115,7 @@ func (d *draft) setStanding(brokers ...metadata.Broker) {
 	}
 	d.settleWhere(d.putBrokers(brokers))
 	if slices.ContainsFunc(brokers, metadata.Broker.Active) {
-		d.growOffsetsTopic()
+		d.growInternalTopics()
 	}
 }
 

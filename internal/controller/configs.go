@@ -256,8 +256,8 @@ func (d *draft) checkTopicConfigs(topic string, before, after map[string]string)
 	if err := config.ValidateTopic(after); err != nil {
 		return err
 	}
-	if topic == kafka.OffsetsTopic {
-		return checkKeepsGroups(after)
+	if kafka.IsInternalTopic(topic) {
+		return checkKeepsState(topic, after)
 	}
 	return d.checkConfigSize(before, after)
 }

@@ -49,7 +49,7 @@ func (d *draft) grow(g Growth) (*metadata.Topic, error) {
 		return nil, kafka.Errorf(kerr.InvalidPartitions, "cannot grow %q to %d partitions: it has %d, and the count can only rise", g.Name, g.Count, have)
 	}
 	if kafka.IsInternalTopic(g.Name) {
-		return nil, kafka.Errorf(kerr.PolicyViolation, "cannot add partitions to %s: a group's partition follows from their count, so groups would lose their offsets", g.Name)
+		return nil, refuseGrowth(g.Name)
 	}
 	added := int(g.Count) - have
 	if err := d.checkRoom(g.Name, added); err != nil {

@@ -77,7 +77,7 @@ func (d *draft) findForDeletion(ref TopicRef) Deletion {
 	}
 	found := Deletion{TopicRef: TopicRef{Name: new(t.Name), ID: t.ID}}
 	if kafka.IsInternalTopic(t.Name) {
-		found.Err = kafka.Errorf(kerr.PolicyViolation, "cannot delete %s: it holds every consumer group's offsets (delete the groups instead)", t.Name)
+		found.Err = refuseDeletion(t.Name)
 	}
 	return found
 }

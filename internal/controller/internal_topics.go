@@ -17,31 +17,55 @@ const cleanupPolicy = "cleanup.policy"
 // that collides with an internal topic would keep that from being made.
 func isReserved(name string) bool {
 	canonical := strings.ReplaceAll(name, ".", "_")
-	return name != kafka.OffsetsTopic && (canonical == "__cluster_metadata" || kafka.IsInternalTopic(canonical))
+	return name != kafka.OffsetsTopic && name != kafka.TransactionsTopic && (canonical == "__cluster_metadata" || kafka.IsInternalTopic(canonical))
 }
 
-// checkKeepsGroups refuses settings under which the offsets topic would expire
-// live groups or grow without end.
-func checkKeepsGroups(configs map[string]string) error {
+// lossWithout says what follows if an internal topic's records are lost.
+func lossWithout(topic string) string {
+	if topic == kafka.TransactionsTopic {
+		return "open transactions would never end"
+	}
+	return "consumer groups would lose their offsets"
+}
+
+// checkKeepsState refuses settings under which an internal topic would expire
+// live state or grow without end.
+func checkKeepsState(topic string, configs map[string]string) error {
 	// The topic must have a policy of its own, since the brokers' can change.
 	if items := listItems(configs[cleanupPolicy]); len(items) != 1 || items[0] != "compact" {
-		return kafka.Errorf(kerr.PolicyViolation, "%s must keep %s=compact, or consumer groups would lose their offsets", kafka.OffsetsTopic, cleanupPolicy)
+		return kafka.Errorf(kerr.PolicyViolation, "%s must keep %s=compact, or %s", topic, cleanupPolicy, lossWithout(topic))
 	}
 	return nil
 }
 
-// growOffsetsTopic gives the offsets topic the replicas that it lacked for want of
-// brokers. It runs only as a broker comes up, so it does not fight an administrator
-// who is taking replicas away.
-func (d *draft) growOffsetsTopic() {
-	t := d.image.Topic(kafka.OffsetsTopic)
+func refuseDeletion(topic string) error {
+	if topic == kafka.OffsetsTopic {
+		return kafka.Errorf(kerr.PolicyViolation, "cannot delete %s: it holds every consumer group's offsets (delete the groups instead)", topic)
+	}
+	return kafka.Errorf(kerr.PolicyViolation, "cannot delete %s: %s", topic, lossWithout(topic))
+}
+
+func refuseGrowth(topic string) error {
+	return kafka.Errorf(kerr.PolicyViolation, "cannot add partitions to %s: an id's partition follows from their count, so %s", topic, lossWithout(topic))
+}
+
+// growInternalTopics gives the internal topics the replicas that they lacked for
+// want of brokers. It runs only as a broker comes up, so it does not fight an
+// administrator who is taking replicas away.
+func (d *draft) growInternalTopics() {
+	d.growInternalTopic(kafka.OffsetsTopic, func(s metadata.Settings) int { return s.OffsetsTopicReplicas })
+	d.growInternalTopic(kafka.TransactionsTopic, func(s metadata.Settings) int { return s.TransactionsTopicReplicas })
+}
+
+func (d *draft) growInternalTopic(name string, replicas func(metadata.Settings) int) {
+	t := d.image.Topic(name)
 	if t == nil {
 		return
 	}
 	up, _, _ := d.candidates()
 	want := MaxBrokers
 	for _, b := range up {
-		want = min(want, b.Settings.OffsetsTopicReplicas)
+		want = min(want, replicas(b.Settings))
 	}
 	edits := d.editPartitions()
 	for i, p := range t.Partitions {

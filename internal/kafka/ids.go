@@ -37,9 +37,12 @@ const (
 // OffsetsTopic stores consumer groups and their committed offsets.
 const OffsetsTopic = "__consumer_offsets"
 
+// TransactionsTopic stores the state of each transactional id.
+const TransactionsTopic = "__transaction_state"
+
 // IsInternalTopic reports whether only the brokers may write to the topic.
 func IsInternalTopic(name string) bool {
-	return name == OffsetsTopic || name == "__transaction_state" || name == "__share_group_state"
+	return name == OffsetsTopic || name == TransactionsTopic || name == "__share_group_state"
 }
 
 // TopicID names one life of a topic: a topic created again gets a new one.

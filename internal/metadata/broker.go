@@ -50,6 +50,8 @@ type Settings struct {
 	UncleanElection      bool           // unclean.leader.election.enable
 	AutoLeaderRebalance  bool           // auto.leader.rebalance.enable
 	OffsetsTopicReplicas int            // offsets.topic.replication.factor
+	// TransactionsTopicReplicas is transaction.state.log.replication.factor.
+	TransactionsTopicReplicas int
 }
 
 // Endpoint is where a broker's listener can be reached.

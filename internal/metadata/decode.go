@@ -193,6 +193,7 @@ func (d *decoder) settings() Settings {
 		}
 	}
 	s.UncleanElection, s.AutoLeaderRebalance, s.OffsetsTopicReplicas = d.bool(), d.bool(), int(d.int32())
+	s.TransactionsTopicReplicas = int(d.int32())
 	return s
 }
 

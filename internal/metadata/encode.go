@@ -152,6 +152,7 @@ func (e *encoder) settings(s Settings) {
 	e.bool(s.UncleanElection)
 	e.bool(s.AutoLeaderRebalance)
 	e.int(int64(s.OffsetsTopicReplicas))
+	e.int(int64(s.TransactionsTopicReplicas))
 }
 
 func (e *encoder) configs(configs map[string]string) {
