@@ -17,6 +17,8 @@ import (
 const (
 	minReloadPause = 100 * time.Millisecond
 	maxReloadPause = 30 * time.Second
+	// A want of in-sync replicas ends by itself, and service must then resume soon.
+	maxPauseForReplicas = time.Second
 )
 
 // A shard is one leadership of one partition. It outlives failures of its log:
@@ -96,6 +98,9 @@ func (s *shard[M]) reload(failed *term[M], cause error) {
 		return
 	}
 	pause := min(max(2*time.Duration(s.pause.Load()), minReloadPause), maxReloadPause)
+	if errors.Is(cause, kerr.NotEnoughReplicas) {
+		pause = min(pause, maxPauseForReplicas)
+	}
 	s.pause.Store(int64(pause))
 	s.runtime.opts.Logger.Warn("coordinator state is read again from its log", "partition", s.name.String(), "after", pause, "error", cause)
 	go func() {

@@ -26,6 +26,7 @@ type Step struct {
 	timers  *timerHeap
 	writes  []write
 	replies []chan<- kafka.Offset
+	tasks   []task
 	// refused hears why the log has turned a producer away, if anyone asks.
 	refused func(error)
 }
@@ -37,6 +38,9 @@ type write struct {
 
 // Timestamp is Now as records carry it.
 func (s *Step) Timestamp() kafka.Timestamp { return kafka.Timestamp(s.Now.UnixMilli()) }
+
+// MaxBatchBytes is the size of the largest batch that a step can write.
+func (s *Step) MaxBatchBytes() int { return s.log.MaxBatchBytes() }
 
 // Write stores the entries as one batch: all of them or none survive a crash.
 // If they do not fit, it stores nothing and returns MESSAGE_TOO_LARGE.

@@ -100,6 +100,9 @@ func (t *term[M]) run(ctx context.Context, decide func(*Step)) (kafka.Offset, er
 	for _, released := range step.replies {
 		released <- t.end
 	}
+	for _, job := range step.tasks {
+		t.start(job, t.end)
+	}
 	if len(t.timers) > 0 {
 		t.alarm.ringBy(t.timers[0].due)
 	}

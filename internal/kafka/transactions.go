@@ -1,5 +1,9 @@
 package kafka
 
+// BumpingVersion is the transaction.version from which the end of each transaction
+// raises its producer's epoch (KIP-890).
+const BumpingVersion = 2
+
 // TransactionGuard is a partition's promise that a producer's transaction has not
 // ended since its coordinator was asked about it (KIP-890). Zero is no guard.
 type TransactionGuard uint64
