@@ -21,8 +21,9 @@ type Appended struct {
 
 // Append gives a checked batch its offsets, in place, and writes it. It is safe
 // once the stable offset has reached its end. An idempotent producer's retry
-// writes nothing, and returns where the first try went.
-func (l *Log) Append(b record.Batch, epoch kafka.LeaderEpoch, now kafka.Timestamp) (Appended, error) {
+// writes nothing, and returns where the first try went. Only a transactional
+// batch or a marker needs a check.
+func (l *Log) Append(b record.Batch, epoch kafka.LeaderEpoch, now kafka.Timestamp, check kafka.TransactionCheck) (Appended, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.usable(); err != nil {
@@ -32,7 +33,7 @@ func (l *Log) Append(b record.Batch, epoch kafka.LeaderEpoch, now kafka.Timestam
 		return Appended{}, kafka.Errorf(kerr.RecordListTooLarge,
 			"a batch of %d bytes is larger than segment.bytes of %s, which is %d", len(b), l.name.Topic, l.config.SegmentBytes)
 	}
-	a, err := l.producers.check(b, l.end == 0)
+	a, err := l.admit(b, check)
 	if err != nil {
 		return Appended{}, err
 	}
@@ -40,6 +41,9 @@ func (l *Log) Append(b record.Batch, epoch kafka.LeaderEpoch, now kafka.Timestam
 		b.Stamp(l.end, epoch)
 		if err := l.write(b, now); err != nil {
 			return Appended{}, err
+		}
+		if b.IsTransactional() {
+			l.spendGuard(b, check.BumpsEpoch)
 		}
 		a = Appended{Base: b.BaseOffset(), End: l.end, MaxTimestamp: b.MaxTimestamp()}
 	}
@@ -101,9 +105,13 @@ func (l *Log) note(seg *segment, b record.Batch, now kafka.Timestamp, indexInter
 		seg.startedAt = now
 	}
 	seg.note(b, indexIntervalBytes)
-	seg.appendedAt = now
+	if seg.appendedAt = now; b.MaxTimestamp() < 0 && b.Count() > 0 {
+		seg.untimedAt = now
+	}
 	l.epochs.note(b.LeaderEpoch(), b.BaseOffset())
-	l.producers.note(b, now)
+	if e, aborts := l.ledger.note(b, now); aborts {
+		seg.aborted.add(e)
+	}
 	l.end = b.LastOffset() + 1
 }
 

@@ -135,7 +135,9 @@ func (l *Log) syncFiles(all bool) error {
 		return s.Err()
 	}
 	for _, seg := range l.segments {
-		files = seg.takeUnsynced(files, all)
+		if files = seg.takeUnsynced(files, all); all && seg.aborted.newName {
+			l.newNames, seg.aborted.newName = true, false
+		}
 	}
 	newDir, newNames := l.newDir, l.newNames
 	l.newDir, l.newNames = false, false

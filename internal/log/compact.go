@@ -20,16 +20,23 @@ type compaction struct {
 	// The pass learns the keys from dirtyStart up to end, and cleans all below end.
 	dirtyStart, end kafka.Offset
 	latest          *keyMap
-	// lastBatches has the end of each live producer's last batch.
-	lastBatches map[kafka.ProducerID]kafka.Offset
-	purgedEnd   kafka.Offset
-	buf         []byte
+	live            map[kafka.ProducerID]lastWrites
+	aborted         abortedWindow
+	// unended has the transactions whose markers the pass has yet to reach, and
+	// whether any batch of each stays.
+	unended   map[kafka.ProducerID]bool
+	purgedEnd kafka.Offset
+	buf       []byte
 }
+
+// lastWrites are the ends of a live producer's last batch and last marker.
+type lastWrites struct{ batchEnd, markerEnd kafka.Offset }
 
 // Cleaning bounds a compaction.
 type Cleaning struct {
 	Now kafka.Timestamp
-	// Only segments below Limit are compacted, and tombstones go only below PurgeLimit.
+	// Limit is the high watermark: only segments below its last stable offset are
+	// compacted. Tombstones and markers go only below PurgeLimit.
 	Limit, PurgeLimit kafka.Offset
 	// MapBytes is the memory for the keys. A pass takes as many new ones as fit.
 	MapBytes int64
@@ -50,7 +57,7 @@ func (l *Log) Compact(ctx context.Context, bounds Cleaning) (bool, error) {
 		err, rest = c.replace(ctx, rest[:n]), rest[n:]
 	}
 	if errors.Is(err, ErrGone) || l.cutSince(c.tag) {
-		return false, nil // retention, truncation or deletion came first
+		return false, nil // retention, truncation, deletion or a scan came first
 	}
 	return err == nil, err
 }
@@ -85,9 +92,10 @@ func (l *Log) planCompaction(bounds Cleaning) (*compaction, error) {
 	var count int
 	var cleanBytes, dirtyBytes int64
 	var due bool
+	limit := l.lastStable(min(bounds.Limit, l.stable))
 	for i, seg := range l.segments[:len(l.segments)-1] {
 		dirty := l.segmentEnd(i) > l.cleanEnd
-		if l.segmentEnd(i) > min(bounds.Limit, l.stable) ||
+		if l.segmentEnd(i) > limit ||
 			dirty && cfg.MinCompactionLagMs > 0 && !olderThan(seg.age(), now, cfg.MinCompactionLagMs-1) {
 			break
 		}
@@ -102,13 +110,16 @@ func (l *Log) planCompaction(bounds Cleaning) (*compaction, error) {
 	if !due && (dirtyBytes == 0 || float64(dirtyBytes) < cfg.MinCleanableRatio*float64(cleanBytes+dirtyBytes)) {
 		return nil, nil
 	}
-	c := &compaction{Cleaning: bounds, log: l, tag: l.tag, config: cfg, end: l.segments[count].base, lastBatches: map[kafka.ProducerID]kafka.Offset{}}
+	c := &compaction{
+		Cleaning: bounds, log: l, tag: l.tag, config: cfg, end: l.segments[count].base,
+		live: map[kafka.ProducerID]lastWrites{}, aborted: abortedWindow{log: l}, unended: map[kafka.ProducerID]bool{},
+	}
 	c.dirtyStart = min(max(l.cleanEnd, l.start), c.end)
 	for i := range count {
 		c.segments = append(c.segments, l.view(i))
 	}
 	for id, p := range l.producers {
-		c.lastBatches[id] = p.end()
+		c.live[id] = lastWrites{batchEnd: p.end(), markerEnd: p.markerEnd}
 	}
 	return c, nil
 }
@@ -117,6 +128,9 @@ func (l *Log) planCompaction(bounds Cleaning) (*compaction, error) {
 func (c *compaction) learnKeys(ctx context.Context) error {
 	return c.log.Scan(c.dirtyStart, c.end, func(b record.Batch) error {
 		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if _, aborted, err := c.aborted.find(b); err != nil || aborted || b.IsControl() {
 			return err
 		}
 		return b.Each(func(r record.Record) error {
@@ -143,14 +157,38 @@ func (c *compaction) groupSize(segments []segmentView) int {
 	return n
 }
 
-// clean returns what stays of a batch, or nil.
-func (c *compaction) clean(b record.Batch) (kept record.Batch, hasTombstones bool, err error) {
-	horizon, hasHorizon := b.DeleteHorizon()
-	if b.BaseOffset() >= c.end {
-		return b, hasHorizon, nil
+// clean returns what stays of a batch, or nil, and whether any of that is to go at
+// its delete horizon.
+func (c *compaction) clean(b record.Batch, aborted bool) (kept record.Batch, expires bool, err error) {
+	switch {
+	case b.BaseOffset() >= c.end:
+		return b, true, nil
+	case b.IsControl():
+		return c.cleanMarker(b)
 	}
-	expired := hasHorizon && horizon <= c.Now && b.LastOffset() < c.PurgeLimit
+	if kept, expires, err = c.cleanRecords(b, aborted); b.IsTransactional() {
+		c.unended[b.ProducerID()] = c.unended[b.ProducerID()] || kept != nil
+	}
+	return kept, expires, err
+}
+
+// horizon returns the delete horizon that this pass gives out.
+func (c *compaction) horizon() kafka.Timestamp {
+	return c.Now + kafka.Timestamp(min(c.config.DeleteRetentionMs, math.MaxInt64/2))
+}
+
+// expired reports whether a batch's tombstones, or the marker that it is, may go.
+func (c *compaction) expired(b record.Batch) bool {
+	horizon, hasHorizon := b.DeleteHorizon()
+	return hasHorizon && horizon <= c.Now && b.LastOffset() < c.PurgeLimit
+}
+
+func (c *compaction) cleanRecords(b record.Batch, aborted bool) (kept record.Batch, hasTombstones bool, err error) {
+	expired := c.expired(b)
 	keep := func(r record.Record) bool {
+		if aborted {
+			return false
+		}
 		stays := r.Offset >= c.end || r.Key != nil && !c.latest.superseded(r.Key, r.Offset)
 		if stays && r.Offset < c.end && r.Value == nil && expired {
 			stays, c.purgedEnd = false, r.Offset+1
@@ -158,15 +196,14 @@ func (c *compaction) clean(b record.Batch) (kept record.Batch, hasTombstones boo
 		hasTombstones = hasTombstones || stays && r.Value == nil
 		return stays
 	}
-	retainMs := min(c.config.DeleteRetentionMs, math.MaxInt64/2)
-	if kept, err = b.Filter(c.buf, keep, c.Now+kafka.Timestamp(retainMs)); err != nil {
+	if kept, err = b.Filter(c.buf, keep, c.horizon()); err != nil {
 		return nil, false, err
 	}
 	c.buf = kept
 	// An empty batch stays if it carries a live producer's last sequence, or lets
 	// a reader pass the end of what was cleaned.
 	end := b.LastOffset() + 1
-	if kept.Count() == 0 && end < c.end && c.lastBatches[b.ProducerID()] != end {
+	if kept.Count() == 0 && end < c.end && c.live[b.ProducerID()].batchEnd != end {
 		return nil, false, nil
 	}
 	return kept, hasTombstones, nil

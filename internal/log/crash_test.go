@@ -114,7 +114,7 @@ func (r *crashRun) work(t *testing.T, f *fixture, rng *rand.Rand) {
 		default:
 			it := item{offset: l.Offsets().End, time: testTime, key: fmt.Sprint("k", rng.IntN(5)), value: fmt.Sprintf("%0*d", 1+rng.IntN(800), step)}
 			r.edit(s, func(p *promise) { p.written = append(slices.Clip(p.written), it) })
-			a, err := l.Append(batchOf(nil, it), 0, testTime)
+			a, err := l.Append(batchOf(nil, it), 0, testTime, kafka.TransactionCheck{})
 			if must(t, err); rng.IntN(3) > 0 {
 				must(t, awaitStable(l, a.End))
 				r.edit(s, func(p *promise) { p.stable = a.End })

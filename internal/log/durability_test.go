@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/vfs"
 )
 
@@ -31,7 +32,7 @@ func TestNothingIsStableBeforeItsSync(t *testing.T) {
 				}
 				return nil
 			})
-			_, err := l.Append(batchOf(nil, item{value: strings.Repeat("v", size)}), 0, testTime)
+			_, err := l.Append(batchOf(nil, item{value: strings.Repeat("v", size)}), 0, testTime, kafka.TransactionCheck{})
 			must(t, err)
 			synctest.Wait()
 			if got := l.Offsets(); got.Stable != 0 || got.End != 1 {
@@ -103,12 +104,12 @@ func TestAFailedSyncTakesTheDirectoryOffline(t *testing.T) {
 			}
 			return nil
 		})
-		a, err := l.Append(batchOf(nil, item{value: strings.Repeat("v", size)}), 0, testTime)
+		a, err := l.Append(batchOf(nil, item{value: strings.Repeat("v", size)}), 0, testTime, kafka.TransactionCheck{})
 		must(t, err)
 		if err := awaitStable(l, a.End); !errors.Is(err, kerr.KafkaStorageError) {
 			t.Errorf("the write whose sync failed: %v", err)
 		}
-		if _, err := other.Append(batchOf(nil, item{value: "v"}), 0, testTime); !errors.Is(err, kerr.KafkaStorageError) {
+		if _, err := other.Append(batchOf(nil, item{value: "v"}), 0, testTime, kafka.TransactionCheck{}); !errors.Is(err, kerr.KafkaStorageError) {
 			t.Errorf("a write to another log: %v", err)
 		}
 		if f.close() == nil {
@@ -144,7 +145,7 @@ func TestAFullDiskRefusesWritesWhileDeletingAndRestartingWork(t *testing.T) {
 			}
 			wantRefusal := func() {
 				for range 2 {
-					if _, err := l.Append(batchOf(nil, item{value: "refused"}), 0, testTime); !errors.Is(err, kerr.KafkaStorageError) {
+					if _, err := l.Append(batchOf(nil, item{value: "refused"}), 0, testTime, kafka.TransactionCheck{}); !errors.Is(err, kerr.KafkaStorageError) {
 						t.Errorf("on a full disk: %v", err)
 					}
 					time.Sleep(reserveRetry)

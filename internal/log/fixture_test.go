@@ -212,7 +212,7 @@ func awaitStable(l *Log, end kafka.Offset) error {
 // they are stable.
 func put(tb testing.TB, l *Log, items ...item) []item {
 	tb.Helper()
-	a, err := l.Append(batchOf(nil, items...), 0, testTime)
+	a, err := l.Append(batchOf(nil, items...), 0, testTime, kafka.TransactionCheck{})
 	must(tb, err)
 	must(tb, awaitStable(l, a.End))
 	for i := range items {

@@ -53,6 +53,7 @@ func (l *Log) copyOne(b record.Batch, now kafka.Timestamp) error {
 	if b.LastOffset() < l.end || b.BaseOffset() < l.end && (l.active().size > 0 || l.end > l.start) {
 		return fmt.Errorf("a batch with offsets %d to %d cannot follow offset %d", b.BaseOffset(), b.LastOffset(), l.end-1)
 	}
+	l.guards = nil // they are a leader's, and a marker may pass here
 	return l.write(b, now)
 }
 
@@ -80,13 +81,16 @@ func (l *Log) skipTo(base kafka.Offset) error {
 // The manifest gets the shorter log first, under a new tag that voids its entries
 // in the journal. A crash before the files are cut merely brings the tail back.
 func (l *Log) Truncate(end kafka.Offset) error {
+	rewound, end, err := l.ledgerAt(end)
+	if err != nil {
+		return err
+	}
 	var held heldFiles
 	defer held.close()
 	l.slow.Lock()
 	defer l.slow.Unlock()
 	l.mu.Lock()
-	err := l.usable()
-	if err != nil || end >= l.end {
+	if err = l.usable(); err != nil || end >= l.end {
 		l.mu.Unlock()
 		return err
 	}
@@ -101,6 +105,9 @@ func (l *Log) Truncate(end kafka.Offset) error {
 	if err == nil {
 		point, err = v.findCut(end)
 	}
+	if err == nil {
+		point.aborted, err = l.abortedBelow(v.seg, point.end)
+	}
 	if err != nil {
 		return l.storageError(err)
 	}
@@ -111,14 +118,15 @@ func (l *Log) Truncate(end kafka.Offset) error {
 	if err := l.beginCut(); err != nil {
 		return err
 	}
-	dropped := l.cut(v.seg, point)
+	dropped, files := l.cut(v.seg, point, rewound)
 	if err := l.save(); err != nil {
 		return err
 	}
 	err = held.remove(l.store.FS, dropped)
-	for i, size := range []int64{point.position, point.offsets.rank * offsetEntryBytes, point.times.rank * timeEntryBytes} {
+	sizes := []int64{point.position, point.offsets.rank * offsetEntryBytes, point.times.rank * timeEntryBytes, point.aborted.size()}
+	for i, h := range files {
 		if err == nil {
-			err = l.store.insist(func() error { return v.seg.files()[i].use(func(f vfs.File) error { return f.Truncate(size) }) })
+			err = l.store.insist(func() error { return h.use(func(f vfs.File) error { return f.Truncate(sizes[i]) }) })
 		}
 	}
 	if err != nil {
@@ -159,6 +167,7 @@ type cutPoint struct {
 	end            kafka.Offset
 	position       int64
 	offsets, times cut
+	aborted        abortedSummary
 	maxTime        kafka.Timestamp
 	maxTimeOffset  kafka.Offset
 }
@@ -192,8 +201,9 @@ func (v *segmentView) findCut(end kafka.Offset) (p cutPoint, err error) {
 	return p, err
 }
 
-// cut shortens the log in memory, and returns the segments that it drops.
-func (l *Log) cut(seg *segment, p cutPoint) (dropped []*segment) {
+// cut shortens the log in memory, and returns the segments that it drops and the
+// files to be shortened.
+func (l *Log) cut(seg *segment, p cutPoint, rewound ledger) (dropped []*segment, files []*Handle) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i := slices.Index(l.segments, seg)
@@ -204,20 +214,21 @@ func (l *Log) cut(seg *segment, p cutPoint) (dropped []*segment) {
 	seg.size, seg.maxTime, seg.maxTimeOffset = p.position, p.maxTime, p.maxTimeOffset
 	seg.offsets.reset(p.offsets.rank, p.offsets.before)
 	seg.times.reset(p.times.rank, p.times.before)
-	l.rewind(p.end)
-	return dropped
+	seg.aborted.abortedSummary = p.aborted
+	l.rewind(p.end, rewound)
+	return dropped, seg.existingFiles()
 }
 
 // rewind forgets what is known of the offsets from end on. The mutex is held.
-func (l *Log) rewind(end kafka.Offset) {
+func (l *Log) rewind(end kafka.Offset, rewound ledger) {
 	l.tag, l.recent = logTag(l.store.nextTag.Add(1)), nil
 	l.end, l.stable, l.committed, l.cleanEnd = end, min(l.stable, end), min(l.committed, end), min(l.cleanEnd, end)
 	l.epochs = l.epochs[:l.epochs.startingBy(end-1)]
-	l.producers.rewind(end)
+	l.ledger, l.guards = rewound, nil
 }
 
 // Restart durably empties the log, to copy another from its start. That one lacks
-// the tombstones below purgedEnd, and so will this.
+// the tombstones and markers below purgedEnd, and so will this.
 func (l *Log) Restart(start, purgedEnd kafka.Offset) error {
 	var held heldFiles
 	defer held.close()
@@ -238,12 +249,12 @@ func (l *Log) restart(start, purgedEnd kafka.Offset, held *heldFiles) error {
 	if err := l.beginCut(); err != nil {
 		return err
 	}
-	return l.withDraft(start, func(fresh *segment) (swapped bool, err error) {
+	return l.withDraft(start, false, func(fresh *segment) (swapped bool, err error) {
 		l.mu.Lock()
 		old := l.segments
-		l.rewind(start)
+		l.rewind(start, ledger{})
 		l.segments, l.start, l.committed, l.purgedEnd = []*segment{fresh}, start, start, purgedEnd
-		l.epochs, l.producers = nil, nil
+		l.epochs = nil
 		l.mu.Unlock()
 		if err := l.install(fresh, old, held); err != nil {
 			return true, err

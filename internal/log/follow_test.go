@@ -94,7 +94,7 @@ func TestTruncationRewindsProducersAndEpochs(t *testing.T) {
 	l := open(t, vfs.NewMem()).create(spec("t", 1), topicConfig())
 	for i := range int32(3) {
 		b := batchOf(&record.Producer{ID: 1, BaseSequence: 2 * i}, item{value: "a"}, item{value: "b"})
-		_, err := l.Append(b, kafka.LeaderEpoch(i), testTime)
+		_, err := l.Append(b, kafka.LeaderEpoch(i), testTime, kafka.TransactionCheck{})
 		must(t, err)
 	}
 	must(t, l.Truncate(2))

@@ -47,9 +47,11 @@ type Log struct {
 	// These are explained at their accessors.
 	committed, purgedEnd, doubt kafka.Offset
 
-	epochs    epochs
-	producers producers
-	recent    *recentAppends
+	epochs epochs
+	ledger
+	guards map[guardKey]guard
+	recent *recentAppends
+	scans  int // under way
 
 	commitLags bool // the manifest has a high watermark below the log's end
 	caching    bool // the topic caches writes, and the manifest says so

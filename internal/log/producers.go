@@ -16,8 +16,8 @@ import (
 const (
 	// rememberedBatches is how many requests a producer may have in flight.
 	rememberedBatches = 5
-	// MaxProducers bounds the idempotent producers that one partition remembers.
-	// At the bound, the tenth that wrote longest ago is forgotten.
+	// MaxProducers bounds the producers without an open transaction that one
+	// partition remembers. At the bound, the tenth that wrote longest ago is forgotten.
 	MaxProducers = 10_000
 )
 
@@ -29,6 +29,15 @@ type producer struct {
 	nextSequence int32
 	seenAt       kafka.Timestamp // by our own clock, as records may carry any time
 	batches      []producedBatch // the latest, oldest first
+
+	// These are of its last batch or marker.
+	lastEnd  kafka.Offset
+	lastTime kafka.Timestamp
+	// first is where its open transaction starts, or -1.
+	first kafka.Offset
+	// These are of its last marker, or -1.
+	markerEnd        kafka.Offset
+	coordinatorEpoch kafka.LeaderEpoch
 }
 
 type producedBatch struct {
@@ -37,12 +46,35 @@ type producedBatch struct {
 	maxTimestamp                kafka.Timestamp
 }
 
-// check decides whether a batch is new, a retry, or out of turn.
+func newProducer(epoch kafka.ProducerEpoch) *producer {
+	return &producer{epoch: epoch, first: kafka.NoOffset, markerEnd: kafka.NoOffset, coordinatorEpoch: kafka.NoLeaderEpoch}
+}
+
+// clone returns a copy that shares nothing, and nil for nil.
+func (p *producer) clone() *producer {
+	if p == nil {
+		return nil
+	}
+	c := *p
+	c.batches = slices.Clone(p.batches)
+	return &c
+}
+
+func (p *producer) inTransaction() bool { return p != nil && p.first != kafka.NoOffset }
+
+// hasSequence is false for a marker, and for offsets that a coordinator writes.
+func hasSequence(b record.Batch) bool { return !b.IsTransactional() || b.BaseSequence() >= 0 }
+
+func (ps producers) checkEpoch(id kafka.ProducerID, epoch kafka.ProducerEpoch) error {
+	if p := ps[id]; p != nil && epoch < p.epoch {
+		return kafka.Errorf(kerr.InvalidProducerEpoch, "producer %d has epoch %d, but has written with epoch %d since", id, epoch, p.epoch)
+	}
+	return nil
+}
+
+// check decides whether a producer's batch is new, a retry, or out of turn.
 func (ps producers) check(b record.Batch, neverWritten bool) (Appended, error) {
 	id, epoch, sequence := b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()
-	if id < 0 {
-		return Appended{}, nil
-	}
 	expected := int32(0)
 	switch p := ps[id]; {
 	case p == nil && !neverWritten:
@@ -51,8 +83,7 @@ func (ps producers) check(b record.Batch, neverWritten bool) (Appended, error) {
 		return Appended{}, nil
 	case p == nil || epoch > p.epoch:
 	case epoch < p.epoch:
-		return Appended{}, kafka.Errorf(kerr.InvalidProducerEpoch,
-			"producer %d has epoch %d, but has written with epoch %d since", id, epoch, p.epoch)
+		return Appended{}, ps.checkEpoch(id, epoch)
 	default:
 		for _, old := range p.batches {
 			if old.firstSequence == sequence && old.lastSequence == b.LastSequence() {
@@ -62,37 +93,32 @@ func (ps producers) check(b record.Batch, neverWritten bool) (Appended, error) {
 		expected = p.nextSequence
 	}
 	if sequence != expected {
-		return Appended{}, kafka.Errorf(kerr.OutOfOrderSequenceNumber,
-			"producer %d sent sequence %d in epoch %d, and %d is next", id, sequence, epoch, expected)
+		return Appended{}, outOfOrder(b, expected)
 	}
 	return Appended{}, nil
 }
 
-func (ps *producers) note(b record.Batch, now kafka.Timestamp) {
-	id := b.ProducerID()
-	if id < 0 {
+func outOfOrder(b record.Batch, expected int32) error {
+	return kafka.Errorf(kerr.OutOfOrderSequenceNumber,
+		"producer %d sent sequence %d in epoch %d, and %d is next", b.ProducerID(), b.BaseSequence(), b.ProducerEpoch(), expected)
+}
+
+// note takes account of the producer's batch or marker, but for its transaction.
+func (p *producer) note(b record.Batch, now kafka.Timestamp) {
+	if b.ProducerEpoch() != p.epoch {
+		p.epoch, p.nextSequence, p.batches = b.ProducerEpoch(), 0, p.batches[:0]
+	}
+	p.seenAt, p.lastEnd, p.lastTime = now, b.LastOffset()+1, b.MaxTimestamp()
+	if !hasSequence(b) {
 		return
 	}
-	p := (*ps)[id]
-	if p == nil {
-		if *ps == nil {
-			*ps = producers{}
-		}
-		ps.makeRoom()
-		p = &producer{epoch: b.ProducerEpoch()}
-		(*ps)[id] = p
-	}
-	switch {
-	case b.ProducerEpoch() != p.epoch:
-		p.batches = p.batches[:0]
-	case len(p.batches) == rememberedBatches:
+	if len(p.batches) == rememberedBatches {
 		p.batches = slices.Delete(p.batches, 0, 1)
 	}
-	p.epoch, p.seenAt = b.ProducerEpoch(), now
 	p.nextSequence = (b.LastSequence() + 1) & math.MaxInt32
 	p.batches = append(p.batches, producedBatch{
 		firstSequence: b.BaseSequence(), lastSequence: b.LastSequence(),
-		base: b.BaseOffset(), end: b.LastOffset() + 1, maxTimestamp: b.MaxTimestamp(),
+		base: b.BaseOffset(), end: p.lastEnd, maxTimestamp: p.lastTime,
 	})
 }
 
@@ -100,13 +126,16 @@ func (ps *producers) note(b record.Batch, now kafka.Timestamp) {
 // of its first one that is gone.
 func (ps producers) rewind(end kafka.Offset) {
 	for _, p := range ps {
+		p.lastEnd = min(p.lastEnd, end)
 		if i := slices.IndexFunc(p.batches, func(b producedBatch) bool { return b.end > end }); i >= 0 {
-			p.nextSequence, p.batches = p.batches[i].firstSequence, p.batches[:i]
+			if p.nextSequence, p.batches = p.batches[i].firstSequence, p.batches[:i]; i > 0 {
+				p.lastTime = p.batches[i-1].maxTimestamp
+			}
 		}
 	}
 }
 
-// end returns the offset after the producer's last batch.
+// end returns the offset after the producer's last batch that has a sequence.
 func (p *producer) end() kafka.Offset {
 	if len(p.batches) == 0 {
 		return kafka.NoOffset
@@ -114,25 +143,59 @@ func (p *producer) end() kafka.Offset {
 	return p.batches[len(p.batches)-1].end
 }
 
-func (ps producers) makeRoom() {
-	if len(ps) < MaxProducers {
+// makeRoom keeps to MaxProducers, given how many have a transaction open.
+func (ps producers) makeRoom(open int) {
+	if len(ps)-open < MaxProducers {
 		return
 	}
-	ids := slices.SortedFunc(maps.Keys(ps), func(a, b kafka.ProducerID) int { return cmp.Compare(ps[a].end(), ps[b].end()) })
-	for _, id := range ids[:MaxProducers/10] {
+	idle := slices.DeleteFunc(slices.Collect(maps.Keys(ps)), func(id kafka.ProducerID) bool { return ps[id].inTransaction() })
+	slices.SortFunc(idle, func(a, b kafka.ProducerID) int { return cmp.Compare(ps[a].lastEnd, ps[b].lastEnd) })
+	for _, id := range idle[:len(idle)-MaxProducers*9/10] {
 		delete(ps, id)
 	}
 }
 
-// ExpireProducers forgets the producers that have not written for a while.
+// ExpireProducers forgets the producers that have no transaction open and have not
+// written for a while, and the guards that are as old.
 func (l *Log) ExpireProducers(now kafka.Timestamp, after time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	maps.DeleteFunc(l.guards, func(_ guardKey, g guard) bool { return olderThan(g.askedAt, now, after.Milliseconds()) })
 	before := len(l.producers)
 	maps.DeleteFunc(l.producers, func(_ kafka.ProducerID, p *producer) bool {
-		return olderThan(p.seenAt, now, after.Milliseconds())
+		return !p.inTransaction() && olderThan(p.seenAt, now, after.Milliseconds())
 	})
 	if len(l.producers) < before {
 		l.touch()
 	}
+}
+
+// Producer is what a log knows of one producer. A field that does not apply is -1.
+type Producer struct {
+	ID            kafka.ProducerID
+	Epoch         kafka.ProducerEpoch
+	LastSequence  int32
+	LastTimestamp kafka.Timestamp
+	// CoordinatorEpoch is that of its last marker.
+	CoordinatorEpoch kafka.LeaderEpoch
+	// TransactionStart is the first offset of its open transaction.
+	TransactionStart kafka.Offset
+}
+
+// Producers returns the producers that the log remembers, by id.
+func (l *Log) Producers() []Producer {
+	l.mu.Lock()
+	all := make([]Producer, 0, len(l.producers))
+	for id, p := range l.producers {
+		last := p.nextSequence - 1
+		if n := len(p.batches); n > 0 {
+			last = p.batches[n-1].lastSequence
+		}
+		all = append(all, Producer{
+			ID: id, Epoch: p.epoch, LastSequence: last, LastTimestamp: p.lastTime, CoordinatorEpoch: p.coordinatorEpoch, TransactionStart: p.first,
+		})
+	}
+	l.mu.Unlock()
+	slices.SortFunc(all, func(a, b Producer) int { return cmp.Compare(a.ID, b.ID) })
+	return all
 }

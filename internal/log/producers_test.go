@@ -17,7 +17,7 @@ import (
 // send appends a batch of two records from an idempotent producer.
 func send(l *Log, id kafka.ProducerID, epoch kafka.ProducerEpoch, sequence int32) (Appended, error) {
 	b := batchOf(&record.Producer{ID: id, Epoch: epoch, BaseSequence: sequence}, item{key: "k", value: "a"}, item{key: "k", value: "b"})
-	a, err := l.Append(b, 0, testTime)
+	a, err := l.Append(b, 0, testTime, kafka.TransactionCheck{})
 	if err == nil {
 		err = awaitStable(l, a.End)
 	}

@@ -123,6 +123,8 @@ type Span struct {
 	log     *Log
 	tag     logTag
 	segment *segment
+	// The records that the reader takes from the span lie between these.
+	from, end kafka.Offset
 }
 
 // Stale reports whether the log has been truncated since the span was found. What
@@ -130,7 +132,7 @@ type Span struct {
 func (s Span) Stale() bool { return s.log.cutSince(s.tag) }
 
 func (v *segmentView) span(first, last int64) Span {
-	return Span{Position: first, Length: int(max(last-first, 0)), log: v.log, tag: v.tag, segment: v.seg}
+	return Span{Position: first, Length: int(max(last-first, 0)), log: v.log, tag: v.tag, segment: v.seg, end: v.end}
 }
 
 // Open returns the span's file, which the caller must release. It fails with
@@ -180,6 +182,7 @@ func (l *Log) Locate(q Query) (Span, error) {
 		}
 		if span.Position < v.size {
 			span.Partial = span.Partial || v.end < q.Limit
+			span.from, span.end = from, min(span.end, q.Limit)
 			return span, nil
 		}
 		from = v.end // compaction has left nothing in the rest of this segment
@@ -234,6 +237,9 @@ func (v *segmentView) locate(c *cursor, q Query, first, last int64) (Span, error
 	}
 	if c.position == first && q.AtLeastOne {
 		c.skip(next)
+		span.end = next.LastOffset() + 1
+	} else if next != nil {
+		span.end = next.BaseOffset()
 	}
 	span.Length, span.Partial = int(c.position-first), c.position < last
 	return span, nil
@@ -266,9 +272,18 @@ func (l *Log) eachSegment(from, limit kafka.Offset, fn func(v *segmentView, from
 // errStop ends a walk early, and without failure.
 var errStop = errors.New("stop")
 
+func (l *Log) countScans(more int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.scans += more
+}
+
 // Scan calls fn with each batch that has offsets from from up to limit, whole
-// and checked. A batch is valid only during the call.
+// and checked. A batch is valid only during the call. Meanwhile compaction drops no
+// tombstone or marker, as fn may have seen the records that it is for.
 func (l *Log) Scan(from, limit kafka.Offset, fn func(record.Batch) error) error {
+	l.countScans(1)
+	defer l.countScans(-1)
 	return l.eachSegment(from, limit, func(v *segmentView, from kafka.Offset) error {
 		return v.walk(func(c *cursor) error {
 			if err := v.seek(c, from); err != nil {

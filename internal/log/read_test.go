@@ -176,7 +176,7 @@ func TestEpochsSurviveACrashAndFollowTheStart(t *testing.T) {
 	f := open(t, vfs.NewMem())
 	l := f.create(spec("t", 1), topicConfig())
 	for _, epoch := range []kafka.LeaderEpoch{2, 2, 5, 5, 6} {
-		_, err := l.Append(batchOf(nil, item{value: "v"}), epoch, testTime)
+		_, err := l.Append(batchOf(nil, item{value: "v"}), epoch, testTime, kafka.TransactionCheck{})
 		must(t, err)
 	}
 	must(t, awaitStable(l, 5))

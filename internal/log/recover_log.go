@@ -22,6 +22,8 @@ type recovery struct {
 	syncedEnd kafka.Offset
 	sizes     map[string]int64 // of the directory's files, by path
 	cutting   bool             // the directory has the mark of a cut
+	// shortOfAborted has the segments whose lists of aborted transactions lack entries.
+	shortOfAborted []*segment
 }
 
 func (r *recovery) run() (update, error) {
@@ -36,6 +38,12 @@ func (r *recovery) run() (update, error) {
 	}
 	if err := r.readTail(later); err != nil {
 		return update{}, err
+	}
+	for _, seg := range r.shortOfAborted {
+		// If this fails, so do the reads that need the index, and nothing else.
+		if err := r.checkAborted(seg); err != nil {
+			r.store.Logger.Error("cannot rebuild an index", "path", seg.aborted.file.path, "cause", err)
+		}
 	}
 	return r.finish()
 }
@@ -141,7 +149,7 @@ func (r *recovery) survey() (later []kafka.Offset, err error) {
 		if seg.edition == 0 {
 			continue
 		}
-		for _, h := range seg.files() {
+		for _, h := range seg.allFiles() {
 			if i := slices.Index(drafts, seg.draftPath(h)); i >= 0 {
 				r.sizes[h.path], r.newNames = r.sizes[drafts[i]], true
 				if err := fsys.Rename(drafts[i], h.path); err != nil {
@@ -155,6 +163,9 @@ func (r *recovery) survey() (later []kafka.Offset, err error) {
 		if err := fsys.Remove(path); err != nil {
 			return nil, err
 		}
+	}
+	if err := r.trimAborted(); err != nil {
+		return nil, err
 	}
 	for _, base := range slices.Sorted(maps.Keys(unlisted)) {
 		switch {
@@ -170,6 +181,35 @@ func (r *recovery) survey() (later []kafka.Offset, err error) {
 		}
 	}
 	return later, nil
+}
+
+// trimAborted leaves of the lists of aborted transactions what the manifest has.
+// The rest comes back as the batches after the checkpoint are read.
+func (r *recovery) trimAborted() error {
+	listed := map[string]bool{}
+	for _, seg := range r.segments {
+		x := &seg.aborted
+		if x.written == 0 {
+			continue
+		}
+		var size int64
+		listed[x.file.path] = true
+		if size, x.exists = r.sizes[x.file.path]; size < x.size() {
+			r.shortOfAborted = append(r.shortOfAborted, seg)
+		} else if size > x.size() {
+			if err := x.file.use(func(f vfs.File) error { return f.Truncate(x.size()) }); err != nil {
+				return err
+			}
+		}
+	}
+	for path := range r.sizes {
+		if _, suffix, ok := parseSegmentName(filepath.Base(path)); ok && suffix == abortedSuffix && !listed[path] {
+			if err := r.store.FS.Remove(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // verify checks that a listed segment's files have the sizes that the manifest

@@ -25,11 +25,11 @@ func isDraft(name string) bool { return strings.HasSuffix(name, cleanedSuffix) }
 
 // withDraft hands fn a new segment, whose files stay open until they have their
 // final names, and removes them unless fn has put the segment into the log.
-func (l *Log) withDraft(base kafka.Offset, fn func(fresh *segment) (swapped bool, err error)) (err error) {
+func (l *Log) withDraft(base kafka.Offset, withAborted bool, fn func(fresh *segment) (swapped bool, err error)) (err error) {
 	fresh := l.newSegment(base)
-	fresh.edition = 1 + rand.Int64N(1<<48)
+	fresh.edition, fresh.aborted.exists = 1+rand.Int64N(1<<48), withAborted
 	swapped := false
-	for _, h := range fresh.files() {
+	for _, h := range fresh.existingFiles() {
 		if err := h.createAt(fresh.draftPath(h)); err != nil {
 			return err
 		}
@@ -58,9 +58,11 @@ func (l *Log) install(fresh *segment, old []*segment, held *heldFiles) error {
 	}
 	if i := slices.IndexFunc(old, func(seg *segment) bool { return seg.base == fresh.base }); i >= 0 {
 		held.hold(l.store.FS, old[i])
-		old = slices.Delete(old, i, i+1)
+		if old = slices.Delete(old, i, i+1); !fresh.aborted.exists {
+			err = ignoreMissing(l.store.FS.Remove(fresh.aborted.file.path))
+		}
 	}
-	for _, h := range fresh.files() {
+	for _, h := range fresh.existingFiles() {
 		err = errors.Join(err, l.store.FS.Rename(fresh.draftPath(h), h.path))
 	}
 	// Until the renames are durable, recovery depends on the drafts' edition, which
@@ -80,7 +82,10 @@ func (l *Log) noteNewNames() {
 
 // replace puts one cleaned segment in the place of a group.
 func (c *compaction) replace(ctx context.Context, group []segmentView) error {
-	return c.log.withDraft(group[0].seg.base, func(fresh *segment) (swapped bool, err error) {
+	c.log.mu.Lock()
+	withAborted := slices.ContainsFunc(group, func(v segmentView) bool { return v.seg.aborted.end > 0 })
+	c.log.mu.Unlock()
+	return c.log.withDraft(group[0].seg.base, withAborted, func(fresh *segment) (swapped bool, err error) {
 		if err := c.write(ctx, fresh, group); err != nil {
 			return false, err
 		}
@@ -98,17 +103,24 @@ func (c *compaction) write(ctx context.Context, fresh *segment, group []segmentV
 	}
 	horizon := kafka.NoTimestamp
 	copyBatch := func(b record.Batch) error {
-		kept, hasTombstones, err := c.clean(b)
+		entry, aborted, err := c.aborted.find(b)
+		if err != nil {
+			return err
+		}
+		kept, expires, err := c.clean(b, aborted)
 		if kept == nil {
 			return errors.Join(err, ctx.Err())
 		}
 		if fresh.size+int64(len(kept)) > maxSegmentBytes {
 			return fmt.Errorf("%s would grow past %d bytes", fresh.data.path, maxSegmentBytes)
 		}
-		if h, ok := kept.DeleteHorizon(); ok && hasTombstones && (horizon == kafka.NoTimestamp || h < horizon) {
+		if h, ok := kept.DeleteHorizon(); ok && expires && (horizon == kafka.NoTimestamp || h < horizon) {
 			horizon = h
 		}
-		fresh.note(kept, c.config.IndexIntervalBytes)
+		// After a truncation, the entry may be that of a marker which the group never had.
+		if fresh.note(kept, c.config.IndexIntervalBytes); aborted && entry.marker == kept.LastOffset() && fresh.aborted.exists {
+			fresh.aborted.add(entry)
+		}
 		if out = append(out, kept...); len(out) >= scanBufferBytes {
 			return flush()
 		}
@@ -132,7 +144,8 @@ func (c *compaction) write(ctx context.Context, fresh *segment, group []segmentV
 	return nil
 }
 
-// swap puts fresh into the log, unless the group has left it meanwhile.
+// swap puts fresh into the log, unless the group has left it meanwhile, or a scan
+// may need what fresh lacks.
 func (c *compaction) swap(fresh *segment, group []segmentView) (swapped bool, err error) {
 	l := c.log
 	var held heldFiles
@@ -141,12 +154,15 @@ func (c *compaction) swap(fresh *segment, group []segmentView) (swapped bool, er
 	defer l.slow.Unlock()
 	l.mu.Lock()
 	first := slices.Index(l.segments, group[0].seg)
-	if l.usable() != nil || l.tag != c.tag || first < 0 {
+	if l.usable() != nil || l.tag != c.tag || first < 0 || l.scans > 0 && c.purgedEnd > 0 {
 		l.mu.Unlock()
 		return false, ErrGone
 	}
 	fresh.startedAt, fresh.appendedAt = group[0].seg.startedAt, group[len(group)-1].seg.appendedAt
 	old := slices.Clone(l.segments[first:][:len(group)])
+	for _, seg := range old {
+		fresh.untimedAt = max(fresh.untimedAt, seg.untimedAt)
+	}
 	l.segments = slices.Replace(l.segments, first, first+len(group), fresh)
 	l.cleanEnd = max(l.cleanEnd, min(c.end, group[len(group)-1].end))
 	l.purgedEnd = max(l.purgedEnd, c.purgedEnd)

@@ -28,7 +28,7 @@ func TestSegmentsRoll(t *testing.T) {
 
 func TestABatchLargerThanASegmentIsRefused(t *testing.T) {
 	l := open(t, vfs.NewMem()).create(spec("t", 1), topicConfig())
-	if _, err := l.Append(batchOf(nil, item{value: strings.Repeat("v", 4000)}), 0, testTime); !errors.Is(err, kerr.RecordListTooLarge) {
+	if _, err := l.Append(batchOf(nil, item{value: strings.Repeat("v", 4000)}), 0, testTime, kafka.TransactionCheck{}); !errors.Is(err, kerr.RecordListTooLarge) {
 		t.Error(err)
 	}
 }
@@ -80,4 +80,16 @@ func TestAReaderKeepsASegmentThatIsDeletedUnderIt(t *testing.T) {
 	if _, err := span.Open(); !errors.Is(err, ErrGone) {
 		t.Error(err)
 	}
+}
+
+func TestAnOldTimestampDoesNotAgeRecordsThatHaveNone(t *testing.T) {
+	f := open(t, vfs.NewMem())
+	cfg := topicConfig(func(c *config.Topic) { c.RetentionMs = 1000 })
+	l := f.create(spec("t", 1), cfg)
+	items := append(put(t, l, item{time: 1, value: "old"}), put(t, l, item{time: kafka.NoTimestamp, value: "new"})...)
+	l = f.reopen().find("t", cfg)
+	must(t, l.ApplyRetention(testTime+1000, 2))
+	wantItems(t, readAll(t, l), items)
+	must(t, l.ApplyRetention(testTime+1001, 2))
+	wantItems(t, readAll(t, l), nil)
 }

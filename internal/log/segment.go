@@ -13,11 +13,12 @@ import (
 	"github.com/klamm-io/klamm/internal/vfs"
 )
 
-// The endings of a segment's three files.
+// The endings of a segment's files.
 const (
 	dataSuffix    = ".log"
 	offsetsSuffix = ".index"
 	timesSuffix   = ".timeindex"
+	abortedSuffix = ".txnindex"
 )
 
 // The indexes hold positions, and offsets from the base, in 32 bits.
@@ -26,8 +27,8 @@ const (
 	maxSegmentOffsets = math.MaxInt32
 )
 
-// segment is a run of batches in one file, with an index by offset and one by
-// time. The mutex of its log guards it.
+// segment is a run of batches in one file, with an index by offset, one by time and
+// one of aborted transactions. The mutex of its log guards it.
 type segment struct {
 	base     kafka.Offset
 	data     Handle
@@ -35,13 +36,16 @@ type segment struct {
 	unsynced bool
 	offsets  index
 	times    index
+	aborted  txnIndex
 
 	firstTime     kafka.Timestamp // the largest of the first batch
 	maxTime       kafka.Timestamp
 	maxTimeOffset kafka.Offset // the last of the first batch that has maxTime
 	// The times of the first and the last append, by our own clock.
 	startedAt, appendedAt kafka.Timestamp
-	// horizon is when the first of the tombstones that compaction has kept may go.
+	// untimedAt is that of the last append whose records have no timestamp, or 0.
+	untimedAt kafka.Timestamp
+	// horizon is when the first tombstone or marker that compaction has kept may go.
 	horizon kafka.Timestamp
 	// edition is 0 as first written, and names the output of a compaction.
 	edition int64
@@ -66,18 +70,34 @@ func (l *Log) newSegment(base kafka.Offset) *segment {
 	seg := &segment{base: base, data: handle(dataSuffix), horizon: kafka.NoTimestamp}
 	seg.offsets = index{file: handle(offsetsSuffix), entryBytes: offsetEntryBytes}
 	seg.times = index{file: handle(timesSuffix), entryBytes: timeEntryBytes}
+	seg.aborted.file = handle(abortedSuffix)
 	seg.forget()
 	return seg
 }
 
-// forget makes the segment count as empty, whatever its files hold.
+// forget makes the segment count as empty, whatever its files hold. Its aborted
+// transactions stay, as their records may lie in earlier segments.
 func (s *segment) forget() {
 	s.size, s.firstTime, s.maxTime, s.maxTimeOffset = 0, kafka.NoTimestamp, kafka.NoTimestamp, s.base
 	s.offsets.reset(0, indexEntry{})
 	s.times.reset(0, indexEntry{key: int64(kafka.NoTimestamp)})
 }
 
+// files returns those that every segment has.
 func (s *segment) files() [3]*Handle { return [3]*Handle{&s.data, &s.offsets.file, &s.times.file} }
+
+func (s *segment) allFiles() [4]*Handle {
+	return [4]*Handle{&s.data, &s.offsets.file, &s.times.file, &s.aborted.file}
+}
+
+// existingFiles leaves out the index of aborted transactions if it has no file.
+func (s *segment) existingFiles() []*Handle {
+	all := s.allFiles()
+	if !s.aborted.exists {
+		return all[:3]
+	}
+	return all[:]
+}
 
 // createFiles makes the segment's three files, empty.
 func (s *segment) createFiles(fsys vfs.FS) error {
@@ -92,7 +112,7 @@ func (s *segment) createFiles(fsys vfs.FS) error {
 }
 
 func (s *segment) removeFiles(fsys vfs.FS) error {
-	for _, h := range s.files() {
+	for _, h := range s.allFiles() {
 		if err := ignoreMissing(fsys.Remove(h.path)); err != nil {
 			return err
 		}
@@ -101,7 +121,7 @@ func (s *segment) removeFiles(fsys vfs.FS) error {
 }
 
 func (s *segment) retire() {
-	for _, h := range s.files() {
+	for _, h := range s.allFiles() {
 		h.retire()
 	}
 }
@@ -133,11 +153,13 @@ func (s *segment) indexMaxTime() {
 	}
 }
 
-func (s *segment) flushIndexes() error { return errors.Join(s.offsets.flush(), s.times.flush()) }
+func (s *segment) flushIndexes() error {
+	return errors.Join(s.offsets.flush(), s.times.flush(), s.aborted.flush())
+}
 
 // flushFullIndexes bounds the index entries that wait in memory.
 func (s *segment) flushFullIndexes() error {
-	if len(s.offsets.pending) < maxPendingEntries {
+	if len(s.offsets.pending) < maxPendingEntries && len(s.aborted.pending) < maxPendingEntries {
 		return nil
 	}
 	return s.flushIndexes()
@@ -154,14 +176,16 @@ func (s *segment) takeUnsynced(files []*Handle, indexesToo bool) []*Handle {
 	if indexesToo {
 		take(&s.offsets.file, &s.offsets.unsynced)
 		take(&s.times.file, &s.times.unsynced)
+		take(&s.aborted.file, &s.aborted.unsynced)
 	}
 	return files
 }
 
-// age is the time by which retention goes: the newest record's, if any has one.
+// age is the time by which retention goes: the newest record's. Records without a
+// timestamp count as of their append.
 func (s *segment) age() kafka.Timestamp {
 	if s.maxTime >= 0 {
-		return s.maxTime
+		return max(s.maxTime, s.untimedAt)
 	}
 	return s.appendedAt
 }

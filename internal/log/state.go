@@ -26,10 +26,11 @@ func (l *Log) snapshot() update {
 	put(int64(len(l.segments)))
 	for _, s := range l.segments {
 		put(int64(s.base), s.size, s.edition, int64(s.firstTime), int64(s.maxTime), int64(s.maxTimeOffset),
-			int64(s.startedAt), int64(s.appendedAt), int64(s.horizon))
+			int64(s.startedAt), int64(s.appendedAt), int64(s.untimedAt), int64(s.horizon))
 		for _, x := range []*index{&s.offsets, &s.times} {
 			put(x.written, x.last.key, x.last.value)
 		}
+		put(s.aborted.written, int64(s.aborted.sum), int64(s.aborted.from), int64(s.aborted.end))
 	}
 
 	put(int64(len(l.epochs)))
@@ -37,11 +38,24 @@ func (l *Log) snapshot() update {
 		put(int64(e.epoch), int64(e.start))
 	}
 
-	put(int64(len(l.producers)))
-	for id, p := range l.producers {
-		put(int64(id), int64(p.epoch), int64(p.nextSequence), int64(p.seenAt), int64(len(p.batches)))
+	putProducer := func(p *producer) {
+		put(int64(p.epoch), int64(p.nextSequence), int64(p.seenAt), int64(p.lastEnd), int64(p.lastTime),
+			int64(p.first), int64(p.markerEnd), int64(p.coordinatorEpoch), int64(len(p.batches)))
 		for _, b := range p.batches {
 			put(int64(b.firstSequence), int64(b.lastSequence), int64(b.base), int64(b.end), int64(b.maxTimestamp))
+		}
+	}
+	put(int64(len(l.producers)))
+	for id, p := range l.producers {
+		put(int64(id))
+		putProducer(p)
+	}
+
+	put(int64(l.turnsFrom), int64(l.hold.at), int64(l.hold.until), int64(len(l.turns)))
+	for _, t := range l.turns {
+		put(int64(t.end), int64(t.id))
+		if buf = kbin.AppendBool(buf, t.before != nil); t.before != nil {
+			putProducer(t.before)
 		}
 	}
 	l.revision++
@@ -67,6 +81,40 @@ func (r *stateReader) count() int {
 	return int(n)
 }
 
+func (r *stateReader) producer() *producer {
+	p := &producer{
+		epoch: kafka.ProducerEpoch(r.Varlong()), nextSequence: int32(r.Varlong()), seenAt: r.time(), lastEnd: r.offset(), lastTime: r.time(),
+		first: r.offset(), markerEnd: r.offset(), coordinatorEpoch: kafka.LeaderEpoch(r.Varlong()),
+	}
+	for range r.count() {
+		p.batches = append(p.batches, producedBatch{
+			firstSequence: int32(r.Varlong()), lastSequence: int32(r.Varlong()),
+			base: r.offset(), end: r.offset(), maxTimestamp: r.time(),
+		})
+	}
+	return p
+}
+
+func (r *stateReader) ledger() (g ledger) {
+	for range r.count() {
+		if g.producers == nil {
+			g.producers = producers{}
+		}
+		id := kafka.ProducerID(r.Varlong())
+		g.producers[id] = r.producer()
+	}
+	g.listOpen()
+	g.turnsFrom, g.hold = r.offset(), hold{at: r.offset(), until: r.offset()}
+	for range r.count() {
+		t := turn{end: r.offset(), id: kafka.ProducerID(r.Varlong())}
+		if r.Bool() {
+			t.before = r.producer()
+		}
+		g.turns = append(g.turns, t)
+	}
+	return g
+}
+
 // restoreLog is the inverse of snapshot. It touches no file.
 func (s *Store) restoreLog(id kafka.PartitionID, state []byte) (*Log, error) {
 	r := stateReader{kbin.Reader{Src: state}}
@@ -81,11 +129,13 @@ func (s *Store) restoreLog(id kafka.PartitionID, state []byte) (*Log, error) {
 	for range r.count() {
 		seg := l.newSegment(r.offset())
 		seg.size, seg.edition, seg.firstTime, seg.maxTime, seg.maxTimeOffset = r.Varlong(), r.Varlong(), r.time(), r.time(), r.offset()
-		seg.startedAt, seg.appendedAt, seg.horizon = r.time(), r.time(), r.time()
+		seg.startedAt, seg.appendedAt, seg.untimedAt, seg.horizon = r.time(), r.time(), r.time(), r.time()
 		for _, x := range []*index{&seg.offsets, &seg.times} {
 			x.reset(r.Varlong(), indexEntry{key: r.Varlong(), value: r.Varlong()})
 		}
-		if seg.base < 0 || seg.size < 0 || seg.offsets.written < 0 || seg.times.written < 0 {
+		seg.aborted.abortedSummary = abortedSummary{written: r.Varlong(), sum: uint32(r.Varlong()), from: r.offset(), end: r.offset()}
+		seg.aborted.unchecked = seg.aborted.written > 0
+		if seg.base < 0 || seg.size < 0 || seg.offsets.written < 0 || seg.times.written < 0 || seg.aborted.written < 0 {
 			return nil, errMalformedState
 		}
 		l.segments = append(l.segments, seg)
@@ -95,20 +145,7 @@ func (s *Store) restoreLog(id kafka.PartitionID, state []byte) (*Log, error) {
 		l.epochs.note(kafka.LeaderEpoch(r.Varlong()), r.offset())
 	}
 
-	for range r.count() {
-		if l.producers == nil {
-			l.producers = producers{}
-		}
-		p := new(producer)
-		l.producers[kafka.ProducerID(r.Varlong())] = p
-		p.epoch, p.nextSequence, p.seenAt = kafka.ProducerEpoch(r.Varlong()), int32(r.Varlong()), r.time()
-		for range r.count() {
-			p.batches = append(p.batches, producedBatch{
-				firstSequence: int32(r.Varlong()), lastSequence: int32(r.Varlong()),
-				base: r.offset(), end: r.offset(), maxTimestamp: r.time(),
-			})
-		}
-	}
+	l.ledger = r.ledger()
 	if !r.Ok() || len(r.Src) > 0 || len(l.segments) == 0 {
 		return nil, errMalformedState
 	}

@@ -53,11 +53,12 @@ func (t Tuning) withDefaults() Tuning {
 // Store is one data directory.
 type Store struct {
 	Options
-	journal  *journal
-	manifest *manifest
-	failure  atomic.Pointer[error]
-	nextTag  atomic.Uint64
-	reserve  reserve
+	journal   *journal
+	manifest  *manifest
+	failure   atomic.Pointer[error]
+	nextTag   atomic.Uint64
+	nextGuard atomic.Uint64
+	reserve   reserve
 
 	syncWanted       chan struct{}
 	checkpointWanted chan struct{}

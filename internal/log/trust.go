@@ -75,8 +75,9 @@ func (l *Log) doubtFrom(offset kafka.Offset) {
 	}
 }
 
-// Commit notes the high watermark, for the next checkpoint to store.
-func (l *Log) Commit(highWatermark kafka.Offset) {
+// Commit notes the high watermark, for the next checkpoint to store, and returns
+// what [Log.LastStable] now does.
+func (l *Log) Commit(highWatermark kafka.Offset) (lastStable kafka.Offset) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// While the log is written to, the appends see to it that one comes.
@@ -84,6 +85,8 @@ func (l *Log) Commit(highWatermark kafka.Offset) {
 		l.commitLags = false
 		l.touch()
 	}
+	l.commit(highWatermark)
+	return l.lastStable(highWatermark)
 }
 
 // Committed returns the last high watermark that was noted. After a crash it may
@@ -91,11 +94,14 @@ func (l *Log) Commit(highWatermark kafka.Offset) {
 func (l *Log) Committed() kafka.Offset {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return max(min(l.committed, l.stable), l.start)
+	return l.committedEnd()
 }
 
-// PurgedEnd returns the offset below which tombstones may have been dropped. A
-// copy that ends before it may hold records that were deleted since.
+func (l *Log) committedEnd() kafka.Offset { return max(min(l.committed, l.stable), l.start) }
+
+// PurgedEnd returns the offset below which tombstones and markers may have been
+// dropped. A copy that ends before it may hold records that were deleted or aborted
+// since.
 func (l *Log) PurgedEnd() kafka.Offset {
 	l.mu.Lock()
 	defer l.mu.Unlock()

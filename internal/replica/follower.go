@@ -63,8 +63,8 @@ func (p *Partition) take(answer *kmsg.FetchResponseTopicPartition, epoch kafka.L
 		return p.diverge(EpochEnd{kafka.LeaderEpoch(answer.DivergingEpoch.Epoch), kafka.Offset(answer.DivergingEpoch.EndOffset)}, start)
 	case len(answer.RecordBatches) > 0 && purgedEnd != p.log.PurgedEnd() && max(purgedEnd, p.log.PurgedEnd()) > p.log.Offsets().End:
 		// Below a purge, a copy must come whole from logs that had purged alike. Else
-		// we may hold records whose tombstones we never get.
-		return p.startOver(start, purgedEnd, "the leader has dropped tombstones that this replica lacks")
+		// we may hold records whose tombstones or markers we never get.
+		return p.startOver(start, purgedEnd, "the leader has dropped tombstones or markers that this replica lacks")
 	}
 	if err := p.log.Copy(answer.RecordBatches, epoch, log.Now()); err != nil {
 		return err
@@ -107,7 +107,7 @@ func (p *Partition) shorten(cut func() error) error {
 	err := cut()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.highWatermark = p.log.Committed()
+	p.highWatermark, p.lastStable = p.log.Committed(), p.log.LastStable()
 	p.heard.start, p.heard.highWatermark = p.log.Offsets().Start, p.highWatermark
 	return err
 }

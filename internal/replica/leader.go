@@ -108,8 +108,8 @@ func (p *Partition) noteFetch(f *follower, r *Read, ours kafka.Offset) {
 	}
 }
 
-// purgeLimit returns the offset below which tombstones may be dropped. It spares
-// a replica that is copying the log from having to start over.
+// purgeLimit returns the offset below which tombstones and markers may be dropped.
+// It spares a replica that is copying the log from having to start over.
 func (p *Partition) purgeLimit(now time.Time) kafka.Offset {
 	p.mu.Lock()
 	defer p.mu.Unlock()

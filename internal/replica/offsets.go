@@ -40,9 +40,20 @@ const (
 
 // FindOffset answers ListOffsets.
 func (p *Partition) FindOffset(t kafka.Timestamp, expected kafka.LeaderEpoch) (log.Match, error) {
+	return p.findOffset(t, expected, false)
+}
+
+// FindStableOffset is FindOffset for read_committed, to which the log ends at the
+// last stable offset.
+func (p *Partition) FindStableOffset(t kafka.Timestamp, expected kafka.LeaderEpoch) (log.Match, error) {
+	return p.findOffset(t, expected, true)
+}
+
+func (p *Partition) findOffset(t kafka.Timestamp, expected kafka.LeaderEpoch, committed bool) (log.Match, error) {
 	p.mu.Lock()
 	err := p.checkLeader(expected)
-	epoch, highWatermark := p.state.LeaderEpoch, p.highWatermark
+	start := p.log.Offsets().Start
+	epoch, highWatermark, limit := p.state.LeaderEpoch, p.highWatermark, p.readLimit(committed, start)
 	// Until then, an earlier leader may have shown a higher watermark than ours.
 	settled := err == nil && highWatermark >= p.leadership.epochStart
 	p.mu.Unlock()
@@ -51,7 +62,6 @@ func (p *Partition) FindOffset(t kafka.Timestamp, expected kafka.LeaderEpoch) (l
 	}
 	switch t {
 	case Earliest, EarliestLocal:
-		start := p.log.Offsets().Start
 		if wrote := p.log.EpochAt(start); wrote != kafka.NoLeaderEpoch {
 			epoch = wrote
 		}
@@ -63,11 +73,11 @@ func (p *Partition) FindOffset(t kafka.Timestamp, expected kafka.LeaderEpoch) (l
 			return log.NoMatch(), kerr.OffsetNotAvailable
 		}
 		if t == LargestTime {
-			return p.log.Newest(highWatermark)
+			return p.log.Newest(limit)
 		}
-		return log.Match{Offset: highWatermark, Timestamp: kafka.NoTimestamp, Epoch: epoch}, nil
+		return log.Match{Offset: limit, Timestamp: kafka.NoTimestamp, Epoch: epoch}, nil
 	}
-	match, err := p.log.FirstAtOrAfter(t, highWatermark)
+	match, err := p.log.FirstAtOrAfter(t, limit)
 	if err == nil && match.Offset < 0 && !settled {
 		err = kerr.OffsetNotAvailable
 	}

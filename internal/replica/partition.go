@@ -28,6 +28,8 @@ type Partition struct {
 	closed error // why the partition has left this broker
 	// highWatermark is the end of what is committed, and all that consumers see.
 	highWatermark kafka.Offset
+	// lastStable is the end of what is decided. It moves only with the high watermark.
+	lastStable kafka.Offset
 	// leadership is nil unless this broker leads. If it follows, heard is the latest
 	// from the leader.
 	leadership *leadership
@@ -47,7 +49,7 @@ type assignment struct {
 }
 
 func (m *Manager) newPartition(l *log.Log) *Partition {
-	p := &Partition{manager: m, log: l, role: make(chan struct{}, 1), highWatermark: l.Committed()}
+	p := &Partition{manager: m, log: l, role: make(chan struct{}, 1), highWatermark: l.Committed(), lastStable: l.LastStable()}
 	p.state.Leader, p.state.LeaderEpoch = kafka.NoNode, kafka.NoLeaderEpoch
 	l.OnStable(p.synced)
 	return p
@@ -109,8 +111,7 @@ func (p *Partition) advance(stable kafka.Offset) bool {
 	if next <= p.highWatermark {
 		return false
 	}
-	p.highWatermark = next
-	p.log.Commit(next)
+	p.highWatermark, p.lastStable = next, p.log.Commit(next)
 	p.wake()
 	return true
 }

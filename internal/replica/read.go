@@ -27,6 +27,8 @@ type Position struct {
 type Read struct {
 	Position
 	AtLeastOne bool
+	// Committed ends a consumer's read at the last stable offset (read_committed).
+	Committed bool
 
 	// AnyReplica lets a follower answer a consumer, and the leader send the consumer
 	// to one in Rack.
@@ -52,14 +54,17 @@ func noEpochEnd() EpochEnd { return EpochEnd{Epoch: kafka.NoLeaderEpoch, End: ka
 
 // ReadResult is the answer to a [Read].
 type ReadResult struct {
-	Span                 log.Span
-	Start, HighWatermark kafka.Offset
+	Span                             log.Span
+	Start, LastStable, HighWatermark kafka.Offset
+	// Aborted has, for a committed read, the aborted transactions that overlap the
+	// span, by their first offsets.
+	Aborted []log.AbortedTransaction
 	// Diverging tells a reader whose history differs where the two last agree.
 	Diverging EpochEnd
 	// Nearer is the replica that a consumer should read from, or -1.
 	Nearer kafka.NodeID
-	// PurgedEnd, unless it is 0, tells a follower that it is below tombstones that
-	// the log has dropped.
+	// PurgedEnd, unless it is 0, tells a follower that it is below tombstones or
+	// markers that the log has dropped.
 	PurgedEnd kafka.Offset
 	// Uncommitted means that the span may be truncated, and its bytes replaced.
 	Uncommitted bool
@@ -69,7 +74,7 @@ type ReadResult struct {
 
 // FailedRead is the result that goes with an error.
 func FailedRead() ReadResult {
-	return ReadResult{Start: kafka.NoOffset, HighWatermark: kafka.NoOffset, Diverging: noEpochEnd(), Nearer: kafka.NoNode}
+	return ReadResult{Start: kafka.NoOffset, LastStable: kafka.NoOffset, HighWatermark: kafka.NoOffset, Diverging: noEpochEnd(), Nearer: kafka.NoNode}
 }
 
 // Read finds the batches, and reads none of their bytes.
@@ -91,6 +96,9 @@ func (p *Partition) Read(r *Read) (ReadResult, error) {
 		}
 	}
 	result.Span, err = p.log.Locate(log.Query{From: r.Offset, Limit: limit, MaxBytes: r.MaxBytes, AtLeastOne: r.AtLeastOne})
+	if err == nil && r.Committed && !r.FromFollower {
+		result.Aborted, err = result.Span.Aborted()
+	}
 	if err != nil {
 		return FailedRead(), err
 	}
@@ -125,7 +133,7 @@ func (p *Partition) admit(r *Read, result *ReadResult) (limit kafka.Offset, thro
 		return 0, false, err
 	}
 	offsets := p.log.Offsets()
-	result.Start, result.HighWatermark = offsets.Start, p.highWatermark
+	result.Start, result.LastStable, result.HighWatermark = offsets.Start, p.readLimit(true, offsets.Start), p.highWatermark
 	if r.Offset < offsets.Start {
 		return 0, false, kerr.OffsetOutOfRange
 	}
@@ -148,13 +156,22 @@ func (p *Partition) admit(r *Read, result *ReadResult) (limit kafka.Offset, thro
 		if result.Nearer = p.nearerReplica(r); result.Nearer != kafka.NoNode {
 			return 0, false, nil
 		}
-		return p.highWatermark, false, nil
+		return p.readLimit(r.Committed, offsets.Start), false, nil
 	case !r.Again:
 		p.noteFetch(f, r, offsets.End)
 		p.advance(offsets.Stable)
-		result.HighWatermark = p.highWatermark
+		result.LastStable, result.HighWatermark = p.readLimit(true, offsets.Start), p.highWatermark
 	}
 	return offsets.End, p.throttledLeader && !p.inISR(f.ID), nil
+}
+
+// readLimit returns the end of what a consumer sees. A transaction whose first
+// records are deleted holds a committed reader at the log's start. The mutex is held.
+func (p *Partition) readLimit(committed bool, start kafka.Offset) kafka.Offset {
+	if committed {
+		return min(max(p.lastStable, start), p.highWatermark)
+	}
+	return p.highWatermark
 }
 
 // nearerReplica returns the in-sync follower in the consumer's rack that is

@@ -21,6 +21,8 @@ type Write struct {
 	Epoch kafka.LeaderEpoch
 	// AllAcks means that the writer will wait for the commit.
 	AllAcks bool
+	// Transaction is needed only for a transactional batch or a marker.
+	Transaction kafka.TransactionCheck
 }
 
 // Commit is the promise that a write waits for. It is tied to a leader epoch: a
@@ -45,7 +47,7 @@ func (p *Partition) Append(w Write) (log.Appended, Commit, error) {
 	if w.AllAcks && len(p.state.ISR) < p.minISR {
 		return log.Appended{}, Commit{}, p.tooFewReplicas(kerr.NotEnoughReplicas)
 	}
-	a, err := p.log.Append(w.Batch, p.state.LeaderEpoch, w.Now)
+	a, err := p.log.Append(w.Batch, p.state.LeaderEpoch, w.Now, w.Transaction)
 	if err != nil {
 		return log.Appended{}, Commit{}, err
 	}

@@ -1,0 +1,167 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/log"
+	"github.com/klamm-io/klamm/internal/record"
+)
+
+func (s *script) writeChecked(b record.Batch, guard kafka.TransactionGuard) error {
+	defer synctest.Wait()
+	_, _, err := s.leader().Append(Write{Batch: b, Now: log.Now(), Epoch: kafka.NoLeaderEpoch, Transaction: kafka.TransactionCheck{Guard: guard}})
+	return err
+}
+
+func transactional(id kafka.ProducerID, sequence int32) record.Batch {
+	return batchOf(&record.Producer{ID: id, BaseSequence: sequence, Transactional: true}, "k", "transactional")
+}
+
+func (s *script) transact(id kafka.ProducerID, sequence int32) {
+	s.Helper()
+	guard, err := s.leader().Guard(id, 0, sequence, false)
+	must(s, err)
+	must(s, s.writeChecked(transactional(id, sequence), guard))
+}
+
+func (s *script) mark(id kafka.ProducerID, commit bool) {
+	s.Helper()
+	must(s, s.writeChecked(record.Marker{ProducerID: id, Commit: commit}.Batch(log.Now()), 0))
+}
+
+func consumerRead(from kafka.Offset, committed bool) *Read {
+	return &Read{Position: Position{Offset: from, MaxBytes: 1 << 20, CurrentEpoch: -1, LastEpoch: -1}, AnyReplica: true, Committed: committed}
+}
+
+// wantStable checks what a committed reader gets from a broker's start on.
+func (s *script) wantStable(id kafka.NodeID, stable kafka.Offset, aborted ...log.AbortedTransaction) {
+	s.Helper()
+	start := s.on(id).log.Offsets().Start
+	got, err := s.on(id).Read(consumerRead(start, true))
+	if must(s, err); got.LastStable != stable || !slices.Equal(got.Aborted, aborted) || (got.Span.Length > 0) != (stable > start) {
+		s.Errorf("broker %d: stable up to %d, %d bytes, aborted %v; want %d and %v", id, got.LastStable, got.Span.Length, got.Aborted, stable, aborted)
+	}
+}
+
+func TestCommittedReadsWaitForTheMarkerToCommit(t *testing.T) {
+	play(t, nil, func(s *script) {
+		s.transact(1, 0)
+		time.Sleep(time.Second)
+		later := log.Now()
+		s.write("plain")
+		s.settle(2, 3)
+		s.mark(1, false)
+		s.settle(2)
+		s.wantStable(1, 0)
+		s.wantStable(2, 0)
+		for asked, want := range map[kafka.Timestamp]kafka.Offset{Latest: 0, LargestTime: -1, later: -1} {
+			if match, err := s.leader().FindStableOffset(asked, kafka.NoLeaderEpoch); err != nil || match.Offset != want {
+				t.Errorf("the offset of %d is %d, %v", asked, match.Offset, err)
+			}
+		}
+
+		s.settle(3, 2)
+		for _, id := range (ids{1, 2, 3}) {
+			s.wantStable(id, 3, log.AbortedTransaction{ProducerID: 1})
+		}
+		if got, err := s.leader().Read(consumerRead(0, false)); err != nil || got.Aborted != nil || got.LastStable != 3 {
+			t.Errorf("read_uncommitted: %+v, %v", got, err)
+		}
+	})
+}
+
+func TestADeposedLeadersMarkerIsTakenBack(t *testing.T) {
+	play(t, nil, func(s *script) {
+		s.transact(1, 0)
+		s.settle(2, 3)
+		s.mark(1, false)
+		s.elect(2, 1, 3)
+		s.transact(1, 1)
+		s.settle(1, 3)
+		s.wantStable(1, 0)
+		s.mark(1, true)
+		s.settle(1, 3)
+		s.wantStable(1, 3)
+	})
+}
+
+func TestAGuardDoesNotOutliveAMarkerUnderAnotherLeader(t *testing.T) {
+	play(t, nil, func(s *script) {
+		guard, err := s.leader().Guard(1, 0, 0, false)
+		must(t, err)
+		s.elect(2, 1, 3)
+		if _, err := s.on(1).Guard(1, 0, 0, false); !errors.Is(err, kerr.NotLeaderForPartition) {
+			t.Errorf("a follower's guard: %v", err)
+		}
+		s.mark(1, false)
+		s.settle(1, 3)
+		s.elect(1, 2, 3)
+		if err := s.writeChecked(transactional(1, 0), guard); !errors.Is(err, kerr.InvalidTxnState) {
+			t.Error(err)
+		}
+	})
+}
+
+func TestAFollowerThatStartsInsideATransactionHidesItsRest(t *testing.T) {
+	play(t, nil, func(s *script) {
+		s.setISR(1)
+		s.transact(1, 0)
+		s.transact(1, 1)
+		_, err := s.leader().DeleteRecords(1)
+		must(t, err)
+		s.wantStable(1, 1)
+		s.settle(2)
+		s.elect(2)
+		s.wantStable(2, 1)
+		s.mark(1, false)
+		s.wantStable(2, 3, log.AbortedTransaction{ProducerID: 1, First: 1})
+	})
+}
+
+func TestAReplicaThatMissedACompactedMarkerNeitherHangsNorShowsAbortedRecords(t *testing.T) {
+	play(t, map[string]string{"cleanup.policy": "compact", "delete.retention.ms": "1000", "max.compaction.lag.ms": "1000"}, func(s *script) {
+		s.transact(1, 0)
+		s.settle(2, 3)
+		s.setISR(1)
+		s.mark(1, false)
+		s.write("plain")
+		leader := s.leader()
+		for range 3 {
+			time.Sleep(time.Minute)
+			leader.log.ExpireProducers(log.Now(), time.Second)
+			_, err := leader.log.Compact(context.Background(), log.Cleaning{
+				Now: log.Now(), Limit: leader.HighWatermark(), PurgeLimit: leader.purgeLimit(time.Now()), MapBytes: 1 << 20,
+			})
+			must(t, err)
+		}
+		s.wantLog(1, "plain")
+		s.settle(2)
+		s.elect(2)
+		s.wantLog(2, "plain")
+		s.wantStable(2, 3)
+	})
+}
+
+func TestAReplayHasTheMarkers(t *testing.T) {
+	play(t, nil, func(s *script) {
+		s.transact(1, 0)
+		s.mark(1, true)
+		s.settle(2, 3)
+		var control []bool
+		must(t, s.leader().Term(0).Replay(t.Context(), func(b record.Batch) error {
+			control = append(control, b.IsControl())
+			return nil
+		}))
+		if !slices.Equal(control, []bool{false, true}) {
+			t.Error(control)
+		}
+	})
+}
