@@ -71,6 +71,7 @@ func (b *Broker) dataAPIs() []wire.API {
 		wire.Typed(0, 4, b.offsetForLeaderEpoch),
 		wire.Typed(0, 2, b.deleteRecords),
 		wire.Typed(0, 5, b.describeLogDirs),
+		wire.Typed(0, 0, b.describeProducers),
 		wire.Typed(0, 5, b.initProducerID),
 		wire.Typed(0, 5, b.apiVersions),
 	}

@@ -109,12 +109,12 @@ func (m *Manager) prepareLogs(topics []*Topic) {
 			if p == nil {
 				continue
 			}
-			mustSave := p.log.Configure(t.Config)
-			if from, inDoubt := p.log.Doubt(); inDoubt && (from >= p.log.Offsets().End || t.Partitions[index].Leader == t.self) {
-				mustSave = p.log.Trust() || mustSave
+			mustSave := p.log().Configure(t.Config)
+			if from, inDoubt := p.log().Doubt(); inDoubt && (from >= p.log().Offsets().End || t.Partitions[index].Leader == t.self) {
+				mustSave = p.log().Trust() || mustSave
 			}
 			if mustSave {
-				toSave[p.log.Store()] = append(toSave[p.log.Store()], p.log)
+				toSave[p.log().Store()] = append(toSave[p.log().Store()], p.log())
 			}
 		}
 	}
@@ -165,12 +165,12 @@ func (m *Manager) publishLogEnds() {
 const reportedEpochs = 16
 
 func (p *Partition) logEnd() metadata.LogEnd {
-	report := metadata.LogEnd{Partition: p.log.ID(), LeaderEpoch: p.state.LeaderEpoch, End: p.log.Offsets().End}
-	report.LastEpoch = p.log.EpochAt(report.End)
-	if from, inDoubt := p.log.Doubt(); inDoubt && from < report.End {
-		report.End, report.LastEpoch = from, p.log.EpochAt(from-1)
+	report := metadata.LogEnd{Partition: p.log().ID(), LeaderEpoch: p.state.LeaderEpoch, End: p.log().Offsets().End}
+	report.LastEpoch = p.log().EpochAt(report.End)
+	if from, inDoubt := p.log().Doubt(); inDoubt && from < report.End {
+		report.End, report.LastEpoch = from, p.log().EpochAt(from-1)
 	}
-	for epoch, start := range p.log.Epochs() {
+	for epoch, start := range p.log().Epochs() {
 		if epoch <= report.LastEpoch {
 			report.Epochs = append(report.Epochs, metadata.EpochStart{Epoch: epoch, Start: start})
 		}

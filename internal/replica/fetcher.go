@@ -207,7 +207,7 @@ func (f *fetcher) prepare(ctx context.Context, wait time.Duration) time.Duration
 			continue
 		}
 		var err error
-		if _, inDoubt := c.log.Doubt(); inDoubt {
+		if _, inDoubt := c.log().Doubt(); inDoubt {
 			err = c.asFollower(c.epoch, c.dropDamage)
 		}
 		if err == nil {
@@ -263,7 +263,7 @@ func (f *fetcher) apply(resp *kmsg.FetchResponse) {
 // failed leaves a partition out of the fetches for a while.
 func (f *fetcher) failed(c *copying, err error) {
 	if c.backoff < maxBackoff && 2*c.backoff >= maxBackoff && !isMetadataLag(err) {
-		f.manager.opts.Logger.Warn("cannot copy a partition", "partition", c.log.Name(), "leader", f.leader, "cause", err)
+		f.manager.opts.Logger.Warn("cannot copy a partition", "partition", c.log().Name(), "leader", f.leader, "cause", err)
 	}
 	c.backoff = lengthen(c.backoff)
 	c.retryAt, c.ready = time.Now().Add(c.backoff), false

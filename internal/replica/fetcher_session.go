@@ -35,8 +35,8 @@ type copying struct {
 
 // aim reads the position from the log, all of which is stable.
 func (c *copying) aim() {
-	offsets := c.log.Offsets()
-	c.position = Position{Offset: offsets.Stable, FollowerStart: offsets.Start, CurrentEpoch: c.epoch, LastEpoch: c.log.EpochAt(offsets.Stable)}
+	offsets := c.log().Offsets()
+	c.position = Position{Offset: offsets.Stable, FollowerStart: offsets.Start, CurrentEpoch: c.epoch, LastEpoch: c.log().EpochAt(offsets.Stable)}
 }
 
 // followerSession is a fetcher's side of a fetch session, which lets a request
@@ -56,7 +56,7 @@ func (s *followerSession) reconcile(wanted map[*Partition]kafka.LeaderEpoch) {
 	old := s.byID
 	s.copies, s.byID = s.copies[:0], make(map[kafka.PartitionID]*copying, len(wanted))
 	for p, epoch := range wanted {
-		id := p.log.ID()
+		id := p.log().ID()
 		c := old[id]
 		if c == nil || c.Partition != p || c.epoch != epoch {
 			c = &copying{Partition: p, epoch: epoch, inSession: c != nil && c.inSession, told: Position{Offset: kafka.NoOffset}}
@@ -69,7 +69,7 @@ func (s *followerSession) reconcile(wanted map[*Partition]kafka.LeaderEpoch) {
 		}
 	}
 	slices.SortFunc(s.copies, func(a, b *copying) int {
-		x, y := a.log.ID(), b.log.ID()
+		x, y := a.log().ID(), b.log().ID()
 		return cmp.Or(bytes.Compare(x.Topic[:], y.Topic[:]), cmp.Compare(x.Index, y.Index))
 	})
 }
@@ -104,7 +104,7 @@ func (s *followerSession) request(self metadata.Member, cfg *config.Node) *kmsg.
 		c := s.copies[(i+s.turn)%len(s.copies)]
 		switch {
 		case !c.ready && c.inSession:
-			s.dropped = append(s.dropped, c.log.ID())
+			s.dropped = append(s.dropped, c.log().ID())
 		case c.ready && (!c.inSession || c.told != c.position):
 			addPartition(req, c, cfg.ReplicaFetchMaxBytes)
 			c.told = c.position
@@ -122,7 +122,7 @@ func (s *followerSession) request(self metadata.Member, cfg *config.Node) *kmsg.
 }
 
 func addPartition(req *kmsg.FetchRequest, c *copying, maxBytes int) {
-	id := c.log.ID()
+	id := c.log().ID()
 	if len(req.Topics) == 0 || req.Topics[len(req.Topics)-1].TopicID != id.Topic {
 		req.Topics = append(req.Topics, kmsg.FetchRequestTopic{TopicID: id.Topic})
 	}

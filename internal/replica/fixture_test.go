@@ -218,7 +218,7 @@ func (s *script) settle(followers ...kafka.NodeID) {
 func (s *script) wantLog(id kafka.NodeID, want ...string) {
 	s.Helper()
 	var got []string
-	l := s.on(id).log
+	l := s.on(id).log()
 	must(s, l.Scan(0, l.Offsets().End, func(b record.Batch) error {
 		return b.Each(func(r record.Record) error {
 			got = append(got, string(r.Value))

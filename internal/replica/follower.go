@@ -34,16 +34,16 @@ func (p *Partition) asFollower(epoch kafka.LeaderEpoch, fn func() error) error {
 
 // dropDamage cuts the log where it is damaged, so that the rest is copied again.
 func (p *Partition) dropDamage() error {
-	from, inDoubt := p.log.Doubt()
+	from, inDoubt := p.log().Doubt()
 	if !inDoubt {
 		return nil
 	}
-	if err := p.shorten(func() error { return p.log.Truncate(from) }); err != nil {
+	if err := p.shorten(func() error { return p.log().Truncate(from) }); err != nil {
 		return err
 	}
-	p.log.Trust()
-	p.manager.opts.Logger.Warn("copying a damaged partition again from its leader", "partition", p.log.Name(), "from", from)
-	return p.log.Store().Save([]*log.Log{p.log})
+	p.log().Trust()
+	p.manager.opts.Logger.Warn("copying a damaged partition again from its leader", "partition", p.log().Name(), "from", from)
+	return p.log().Store().Save([]*log.Log{p.log()})
 }
 
 // take applies the leader's answer to a fetch.
@@ -61,18 +61,18 @@ func (p *Partition) take(answer *kmsg.FetchResponseTopicPartition, epoch kafka.L
 		return err
 	case answer.DivergingEpoch.EndOffset >= 0:
 		return p.diverge(EpochEnd{kafka.LeaderEpoch(answer.DivergingEpoch.Epoch), kafka.Offset(answer.DivergingEpoch.EndOffset)}, start)
-	case len(answer.RecordBatches) > 0 && purgedEnd != p.log.PurgedEnd() && max(purgedEnd, p.log.PurgedEnd()) > p.log.Offsets().End:
+	case len(answer.RecordBatches) > 0 && purgedEnd != p.log().PurgedEnd() && max(purgedEnd, p.log().PurgedEnd()) > p.log().Offsets().End:
 		// Below a purge, a copy must come whole from logs that had purged alike. Else
 		// we may hold records whose tombstones or markers we never get.
 		return p.startOver(start, purgedEnd, "the leader has dropped tombstones or markers that this replica lacks")
 	}
-	if err := p.log.Copy(answer.RecordBatches, epoch, log.Now()); err != nil {
+	if err := p.log().Copy(answer.RecordBatches, epoch, log.Now()); err != nil {
 		return err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.heard.start, p.heard.highWatermark = start, kafka.Offset(answer.HighWatermark)
-	offsets := p.log.Offsets()
+	offsets := p.log().Offsets()
 	if p.advance(offsets.Stable); start > offsets.Start {
 		p.manager.trimming.add(p)
 	}
@@ -82,24 +82,24 @@ func (p *Partition) take(answer *kmsg.FetchResponseTopicPartition, epoch kafka.L
 // diverge cuts the log back to where it may last agree with the leader's. The next
 // fetch shows whether it does, or has to go back another epoch.
 func (p *Partition) diverge(leaders EpochEnd, leaderStart kafka.Offset) error {
-	_, ours := p.log.EndOfEpoch(leaders.Epoch)
-	end, had := min(ours, leaders.End), p.log.Offsets().End
+	_, ours := p.log().EndOfEpoch(leaders.Epoch)
+	end, had := min(ours, leaders.End), p.log().Offsets().End
 	if end >= had {
 		return p.startOver(leaderStart, 0, "this replica has deleted the records at which it differs from the leader")
 	}
 	if committed := p.HighWatermark(); end < committed {
 		p.manager.opts.Logger.Warn("dropping committed records that the new leader does not have",
-			"partition", p.log.Name(), "from", end, "to", committed)
+			"partition", p.log().Name(), "from", end, "to", committed)
 	}
-	p.manager.opts.Logger.Info("truncating to match the leader", "partition", p.log.Name(), "from", had, "to", end)
-	return p.shorten(func() error { return p.log.Truncate(end) })
+	p.manager.opts.Logger.Info("truncating to match the leader", "partition", p.log().Name(), "from", had, "to", end)
+	return p.shorten(func() error { return p.log().Truncate(end) })
 }
 
 func (p *Partition) startOver(start, purgedEnd kafka.Offset, cause string) error {
-	if offsets := p.log.Offsets(); offsets.Start < offsets.End {
-		p.manager.opts.Logger.Info("copying a partition afresh", "partition", p.log.Name(), "from", start, "cause", cause)
+	if offsets := p.log().Offsets(); offsets.Start < offsets.End {
+		p.manager.opts.Logger.Info("copying a partition afresh", "partition", p.log().Name(), "from", start, "cause", cause)
 	}
-	return p.shorten(func() error { return p.log.Restart(start, purgedEnd) })
+	return p.shorten(func() error { return p.log().Restart(start, purgedEnd) })
 }
 
 // shorten runs a cut of the log, and keeps the high watermark within what is left.
@@ -107,8 +107,8 @@ func (p *Partition) shorten(cut func() error) error {
 	err := cut()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.highWatermark, p.lastStable = p.log.Committed(), p.log.LastStable()
-	p.heard.start, p.heard.highWatermark = p.log.Offsets().Start, p.highWatermark
+	p.highWatermark, p.lastStable = p.log().Committed(), p.log().LastStable()
+	p.heard.start, p.heard.highWatermark = p.log().Offsets().Start, p.highWatermark
 	return err
 }
 
@@ -119,8 +119,8 @@ func (p *Partition) awaitSync(ctx context.Context, epoch kafka.LeaderEpoch) erro
 		if p.closed != nil || p.state.LeaderEpoch != epoch {
 			return false, errDeposed
 		}
-		offsets := p.log.Offsets()
-		return offsets.Stable == offsets.End, p.log.Store().Err()
+		offsets := p.log().Offsets()
+		return offsets.Stable == offsets.End, p.log().Store().Err()
 	})
 }
 
@@ -128,7 +128,7 @@ func (p *Partition) awaitSync(ctx context.Context, epoch kafka.LeaderEpoch) erro
 func (p *Partition) standing() (throttled, trimming bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.throttledFollower && !p.inISR(p.self()), min(p.heard.start, p.highWatermark) > p.log.Offsets().Start
+	return p.throttledFollower && !p.inISR(p.self()), min(p.heard.start, p.highWatermark) > p.log().Offsets().Start
 }
 
 // runTrimming moves followers' starts up to their leaders'. Deleting large files
@@ -139,8 +139,8 @@ func (m *Manager) runTrimming(ctx context.Context) {
 			p.mu.Lock()
 			start := min(p.heard.start, p.highWatermark)
 			p.mu.Unlock()
-			if err := p.log.DeleteBefore(start); err != nil && p.usable() == nil {
-				m.opts.Logger.Error("cannot delete records", "partition", p.log.Name(), "cause", err)
+			if err := p.log().DeleteBefore(start); err != nil && p.usable() == nil {
+				m.opts.Logger.Error("cannot delete records", "partition", p.log().Name(), "cause", err)
 			}
 		}
 	}

@@ -102,7 +102,7 @@ func (s *script) compact() {
 	for range 3 {
 		time.Sleep(2 * time.Second)
 		p := s.leader()
-		_, err := p.log.Compact(context.Background(), log.Cleaning{
+		_, err := p.log().Compact(context.Background(), log.Cleaning{
 			Now: log.Now(), Limit: p.HighWatermark(), PurgeLimit: p.purgeLimit(time.Now()), MapBytes: 1 << 20,
 		})
 		must(s, err)

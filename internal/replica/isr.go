@@ -39,7 +39,7 @@ func (p *Partition) considerJoining(f *follower, caughtUp bool, now time.Time) {
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			f.joining = false
-			p.advance(p.log.Offsets().Stable)
+			p.advance(p.log().Offsets().Stable)
 		})
 	}
 }
@@ -50,10 +50,10 @@ func (p *Partition) dropLaggards(now time.Time, lag time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l := p.leadership
-	if l == nil || l.proposal != nil || len(p.state.ISR) < 2 || p.log.Store().Err() != nil {
+	if l == nil || l.proposal != nil || len(p.state.ISR) < 2 || p.log().Store().Err() != nil {
 		return
 	}
-	end := p.log.Offsets().End
+	end := p.log().Offsets().End
 	kept := slices.DeleteFunc(p.members(), func(m metadata.Member) bool {
 		f := l.follower(m.ID)
 		return f != nil && f.end != end && now.Sub(f.caughtUpAt) > lag
@@ -73,7 +73,7 @@ func (p *Partition) members() []metadata.Member {
 
 func (p *Partition) propose(isr []metadata.Member) {
 	p.leadership.proposal = &metadata.ISRChange{
-		Partition: p.log.ID(), LeaderEpoch: p.state.LeaderEpoch, PartitionEpoch: p.state.PartitionEpoch, ISR: isr,
+		Partition: p.log().ID(), LeaderEpoch: p.state.LeaderEpoch, PartitionEpoch: p.state.PartitionEpoch, ISR: isr,
 	}
 	p.manager.proposing.add(p)
 }

@@ -145,7 +145,7 @@ func TestOnlyReplicasOutsideTheISRAreThrottled(t *testing.T) {
 			s.carry(3, read)
 			time.Sleep(50 * time.Millisecond)
 		}
-		inSync, throttled := s.on(2).log.Size(), s.on(3).log.Size()
+		inSync, throttled := s.on(2).log().Size(), s.on(3).log().Size()
 		if inSync != int64(400*size) || throttled < 5*700-100 || throttled > 5*700+200 {
 			s.Errorf("in 5 s at 700 bytes a second, one follower copied %d bytes and the throttled one %d", inSync, throttled)
 		}

@@ -85,7 +85,7 @@ func (m *Manager) deleteLogs(partitions []*Partition, cause error) {
 			p.close(cause)
 			m.follow(p, p.state.Leader, kafka.NoNode, kafka.NoLeaderEpoch, touched)
 			delete(m.leaderless, p)
-			byStore[p.log.Store()] = append(byStore[p.log.Store()], p.log)
+			byStore[p.log().Store()] = append(byStore[p.log().Store()], p.log())
 		}
 	}
 	m.refresh(touched)

@@ -21,7 +21,7 @@ func (p *Partition) endOfEpoch(asked, current kafka.LeaderEpoch) EpochEnd {
 	if asked < 0 || asked > current {
 		return noEpochEnd()
 	}
-	epoch, end := p.log.EndOfEpoch(asked)
+	epoch, end := p.log().EndOfEpoch(asked)
 	if asked == current {
 		epoch = current // though it may not have written yet
 	}
@@ -52,7 +52,7 @@ func (p *Partition) FindStableOffset(t kafka.Timestamp, expected kafka.LeaderEpo
 func (p *Partition) findOffset(t kafka.Timestamp, expected kafka.LeaderEpoch, committed bool) (log.Match, error) {
 	p.mu.Lock()
 	err := p.checkLeader(expected)
-	start := p.log.Offsets().Start
+	start := p.log().Offsets().Start
 	epoch, highWatermark, limit := p.state.LeaderEpoch, p.highWatermark, p.readLimit(committed, start)
 	// Until then, an earlier leader may have shown a higher watermark than ours.
 	settled := err == nil && highWatermark >= p.leadership.epochStart
@@ -62,7 +62,7 @@ func (p *Partition) findOffset(t kafka.Timestamp, expected kafka.LeaderEpoch, co
 	}
 	switch t {
 	case Earliest, EarliestLocal:
-		if wrote := p.log.EpochAt(start); wrote != kafka.NoLeaderEpoch {
+		if wrote := p.log().EpochAt(start); wrote != kafka.NoLeaderEpoch {
 			epoch = wrote
 		}
 		return log.Match{Offset: start, Timestamp: kafka.NoTimestamp, Epoch: epoch}, nil
@@ -73,11 +73,11 @@ func (p *Partition) findOffset(t kafka.Timestamp, expected kafka.LeaderEpoch, co
 			return log.NoMatch(), kerr.OffsetNotAvailable
 		}
 		if t == LargestTime {
-			return p.log.Newest(limit)
+			return p.log().Newest(limit)
 		}
 		return log.Match{Offset: limit, Timestamp: kafka.NoTimestamp, Epoch: epoch}, nil
 	}
-	match, err := p.log.FirstAtOrAfter(t, limit)
+	match, err := p.log().FirstAtOrAfter(t, limit)
 	if err == nil && match.Offset < 0 && !settled {
 		err = kerr.OffsetNotAvailable
 	}

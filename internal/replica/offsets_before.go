@@ -26,7 +26,7 @@ func (p *Partition) OffsetsBefore(t kafka.Timestamp) ([]kafka.Offset, error) {
 	if t == Latest {
 		t = math.MaxInt64
 	}
-	offsets := slices.DeleteFunc(p.log.SegmentStarts(t), func(o kafka.Offset) bool { return o >= end.Offset })
+	offsets := slices.DeleteFunc(p.log().SegmentStarts(t), func(o kafka.Offset) bool { return o >= end.Offset })
 	if t >= log.Now() {
 		offsets = append(offsets, end.Offset)
 	}

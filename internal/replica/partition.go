@@ -3,6 +3,7 @@ package replica
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,7 +17,7 @@ import (
 // Partition is this broker's replica of one partition.
 type Partition struct {
 	manager      *Manager
-	log          *log.Log
+	stored       atomic.Pointer[log.Log]
 	compactAfter time.Time // the compacting goroutine's own
 
 	// role is held, across syncs, to change the leader epoch and to change the log
@@ -49,11 +50,14 @@ type assignment struct {
 }
 
 func (m *Manager) newPartition(l *log.Log) *Partition {
-	p := &Partition{manager: m, log: l, role: make(chan struct{}, 1), highWatermark: l.Committed(), lastStable: l.LastStable()}
+	p := &Partition{manager: m, role: make(chan struct{}, 1), highWatermark: l.Committed(), lastStable: l.LastStable()}
 	p.state.Leader, p.state.LeaderEpoch = kafka.NoNode, kafka.NoLeaderEpoch
+	p.stored.Store(l)
 	l.OnStable(p.synced)
 	return p
 }
+
+func (p *Partition) log() *log.Log { return p.stored.Load() }
 
 func (p *Partition) self() kafka.NodeID { return p.manager.opts.Config.NodeID }
 
@@ -68,7 +72,7 @@ func (p *Partition) update(next assignment, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.assignment = next
-	offsets := p.log.Offsets()
+	offsets := p.log().Offsets()
 	if newEpoch {
 		p.leadership, p.heard.start, p.heard.highWatermark = nil, offsets.Start, p.highWatermark
 		if next.state.Leader == p.self() {
@@ -96,7 +100,7 @@ func (p *Partition) synced(stable kafka.Offset) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// On a follower the fetcher waits for the sync itself.
-	if !p.advance(stable) && (p.leadership == nil || p.log.Store().Err() != nil) {
+	if !p.advance(stable) && (p.leadership == nil || p.log().Store().Err() != nil) {
 		p.wake()
 	}
 }
@@ -111,7 +115,7 @@ func (p *Partition) advance(stable kafka.Offset) bool {
 	if next <= p.highWatermark {
 		return false
 	}
-	p.highWatermark, p.lastStable = next, p.log.Commit(next)
+	p.highWatermark, p.lastStable = next, p.log().Commit(next)
 	p.wake()
 	return true
 }
@@ -141,7 +145,7 @@ func (p *Partition) checkEpoch(expected kafka.LeaderEpoch) error {
 	case expected > p.state.LeaderEpoch:
 		return kerr.UnknownLeaderEpoch
 	}
-	return p.log.Store().Err()
+	return p.log().Store().Err()
 }
 
 // checkLeader is checkEpoch for a request that only the leader serves.

@@ -95,7 +95,7 @@ func (p *Partition) Read(r *Read) (ReadResult, error) {
 			return result, nil
 		}
 	}
-	result.Span, err = p.log.Locate(log.Query{From: r.Offset, Limit: limit, MaxBytes: r.MaxBytes, AtLeastOne: r.AtLeastOne})
+	result.Span, err = p.log().Locate(log.Query{From: r.Offset, Limit: limit, MaxBytes: r.MaxBytes, AtLeastOne: r.AtLeastOne})
 	if err == nil && r.Committed && !r.FromFollower {
 		result.Aborted, err = result.Span.Aborted()
 	}
@@ -109,7 +109,7 @@ func (p *Partition) Read(r *Read) (ReadResult, error) {
 		p.manager.leaderThrottle.spend(result.Span.Length, r.Now)
 	}
 	// This comes after the span, which may be of a compaction that has just ended.
-	if purged := p.log.PurgedEnd(); purged > r.Offset {
+	if purged := p.log().PurgedEnd(); purged > r.Offset {
 		result.PurgedEnd = purged
 	}
 	return result, nil
@@ -132,7 +132,7 @@ func (p *Partition) admit(r *Read, result *ReadResult) (limit kafka.Offset, thro
 	if err != nil {
 		return 0, false, err
 	}
-	offsets := p.log.Offsets()
+	offsets := p.log().Offsets()
 	result.Start, result.LastStable, result.HighWatermark = offsets.Start, p.readLimit(true, offsets.Start), p.highWatermark
 	if r.Offset < offsets.Start {
 		return 0, false, kerr.OffsetOutOfRange

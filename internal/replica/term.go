@@ -30,11 +30,11 @@ func (t Term) AwaitCommit(ctx context.Context, end kafka.Offset) error {
 
 // Replay waits until the whole log is committed, then reads it in order.
 func (t Term) Replay(ctx context.Context, fn func(record.Batch) error) error {
-	offsets := t.partition.log.Offsets()
+	offsets := t.partition.log().Offsets()
 	if err := t.AwaitCommit(ctx, offsets.End); err != nil {
 		return err
 	}
-	return t.partition.log.Scan(offsets.Start, offsets.End, func(b record.Batch) error {
+	return t.partition.log().Scan(offsets.Start, offsets.End, func(b record.Batch) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ func (p *Partition) Guard(id kafka.ProducerID, epoch kafka.ProducerEpoch, firstS
 	if err := p.checkLeader(kafka.NoLeaderEpoch); err != nil {
 		return 0, err
 	}
-	return p.log.Guard(id, epoch, firstSequence, bumpsEpoch, log.Now())
+	return p.log().Guard(id, epoch, firstSequence, bumpsEpoch, log.Now())
 }
 
 // Producers returns the producers that this replica knows, by id. It need not lead.
@@ -24,5 +24,5 @@ func (p *Partition) Producers() ([]log.Producer, error) {
 	if err := p.usable(); err != nil {
 		return nil, err
 	}
-	return p.log.Producers(), nil
+	return p.log().Producers(), nil
 }

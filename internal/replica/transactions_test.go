@@ -44,7 +44,7 @@ func consumerRead(from kafka.Offset, committed bool) *Read {
 // wantStable checks what a committed reader gets from a broker's start on.
 func (s *script) wantStable(id kafka.NodeID, stable kafka.Offset, aborted ...log.AbortedTransaction) {
 	s.Helper()
-	start := s.on(id).log.Offsets().Start
+	start := s.on(id).log().Offsets().Start
 	got, err := s.on(id).Read(consumerRead(start, true))
 	if must(s, err); got.LastStable != stable || !slices.Equal(got.Aborted, aborted) || (got.Span.Length > 0) != (stable > start) {
 		s.Errorf("broker %d: stable up to %d, %d bytes, aborted %v; want %d and %v", id, got.LastStable, got.Span.Length, got.Aborted, stable, aborted)
@@ -136,8 +136,8 @@ func TestAReplicaThatMissedACompactedMarkerNeitherHangsNorShowsAbortedRecords(t 
 		leader := s.leader()
 		for range 3 {
 			time.Sleep(time.Minute)
-			leader.log.ExpireProducers(log.Now(), time.Second)
-			_, err := leader.log.Compact(context.Background(), log.Cleaning{
+			leader.log().ExpireProducers(log.Now(), time.Second)
+			_, err := leader.log().Compact(context.Background(), log.Cleaning{
 				Now: log.Now(), Limit: leader.HighWatermark(), PurgeLimit: leader.purgeLimit(time.Now()), MapBytes: 1 << 20,
 			})
 			must(t, err)

@@ -29,9 +29,9 @@ func (m *Manager) runRetention(ctx context.Context) {
 			if ctx.Err() != nil {
 				return
 			}
-			p.log.ExpireProducers(log.Now(), m.opts.Config.ProducerExpiry)
-			if err := p.log.ApplyRetention(log.Now(), p.HighWatermark()); err != nil && p.usable() == nil {
-				m.opts.Logger.Error("cannot apply retention", "partition", p.log.Name(), "cause", err)
+			p.log().ExpireProducers(log.Now(), m.opts.Config.ProducerExpiry)
+			if err := p.log().ApplyRetention(log.Now(), p.HighWatermark()); err != nil && p.usable() == nil {
+				m.opts.Logger.Error("cannot apply retention", "partition", p.log().Name(), "cause", err)
 			}
 		}
 	})
@@ -53,11 +53,11 @@ func (m *Manager) runCompaction(ctx context.Context) {
 				if time.Now().Before(p.compactAfter) {
 					continue
 				}
-				worked, err := p.log.Compact(ctx, log.Cleaning{
+				worked, err := p.log().Compact(ctx, log.Cleaning{
 					Now: log.Now(), Limit: p.HighWatermark(), PurgeLimit: p.purgeLimit(time.Now()), MapBytes: m.opts.Config.CleanerBufferBytes,
 				})
 				if err != nil && ctx.Err() == nil && p.usable() == nil {
-					m.opts.Logger.Error("cannot compact", "partition", p.log.Name(), "cause", err)
+					m.opts.Logger.Error("cannot compact", "partition", p.log().Name(), "cause", err)
 					p.compactAfter = time.Now().Add(failedCompactionPause)
 				}
 				busy = busy || worked

@@ -47,7 +47,7 @@ func (p *Partition) Append(w Write) (log.Appended, Commit, error) {
 	if w.AllAcks && len(p.state.ISR) < p.minISR {
 		return log.Appended{}, Commit{}, p.tooFewReplicas(kerr.NotEnoughReplicas)
 	}
-	a, err := p.log.Append(w.Batch, p.state.LeaderEpoch, w.Now, w.Transaction)
+	a, err := p.log().Append(w.Batch, p.state.LeaderEpoch, w.Now, w.Transaction)
 	if err != nil {
 		return log.Appended{}, Commit{}, err
 	}
@@ -59,7 +59,7 @@ func (p *Partition) Append(w Write) (log.Appended, Commit, error) {
 
 func (p *Partition) tooFewReplicas(code *kerr.Error) error {
 	return kafka.Errorf(code, "%s has %d in-sync replicas (brokers %v), and min.insync.replicas is %d",
-		p.log.Name(), len(p.state.ISR), p.state.ISR, p.minISR)
+		p.log().Name(), len(p.state.ISR), p.state.ISR, p.minISR)
 }
 
 // committed reports whether the write is, or why it never will be under its
@@ -72,7 +72,7 @@ func (c Commit) committed() (bool, error) {
 	if p.highWatermark >= c.end {
 		return true, nil
 	}
-	return false, p.log.Store().Err()
+	return false, p.log().Store().Err()
 }
 
 // outcome is committed for a producer, which does not wait for the ISR to grow.
@@ -120,11 +120,11 @@ func (p *Partition) DeleteRecords(offset kafka.Offset) (kafka.Offset, error) {
 	switch {
 	case err != nil:
 	case cfg.Compact && !cfg.Delete:
-		err = kafka.Errorf(kerr.PolicyViolation, "cannot delete records of %s: its cleanup.policy is compact", p.log.Name())
+		err = kafka.Errorf(kerr.PolicyViolation, "cannot delete records of %s: its cleanup.policy is compact", p.log().Name())
 	case offset < 0 || offset > highWatermark:
-		err = kafka.Errorf(kerr.OffsetOutOfRange, "cannot delete records of %s up to %d: it ends at %d", p.log.Name(), offset, highWatermark)
+		err = kafka.Errorf(kerr.OffsetOutOfRange, "cannot delete records of %s up to %d: it ends at %d", p.log().Name(), offset, highWatermark)
 	default:
-		err = p.log.DeleteBefore(offset)
+		err = p.log().DeleteBefore(offset)
 	}
 	if err != nil {
 		return kafka.NoOffset, err
@@ -132,7 +132,7 @@ func (p *Partition) DeleteRecords(offset kafka.Offset) (kafka.Offset, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	wakeAll(p.followers)
-	return p.log.Offsets().Start, nil
+	return p.log().Offsets().Start, nil
 }
 
 // AwaitStart returns once no in-sync replica has records below start.
