@@ -27,6 +27,10 @@ const (
 	// newsDelay is how long a follower's fetch waits for records to take along when
 	// only the high watermark has moved. Under load that saves a round trip a commit.
 	newsDelay = 5 * time.Millisecond
+	// readCommitted is the isolation level that stops at the last stable offset.
+	readCommitted = 1
+	// abortedEntryBytes is what an aborted transaction takes in a reply.
+	abortedEntryBytes = 8 + 8 + 1
 )
 
 // fetchKey names a partition as the request did: by topic name, or from v13 by id.
@@ -126,7 +130,7 @@ func (f *fetch) reader() replica.Read {
 	if from.ID >= 0 && !f.wantsMessages() { // no follower is that old
 		return replica.Read{FromFollower: true, Follower: from, Now: time.Now()}
 	}
-	return replica.Read{AnyReplica: req.Version >= 11, Rack: req.Rack}
+	return replica.Read{AnyReplica: req.Version >= 11, Rack: req.Rack, Committed: req.IsolationLevel == readCommitted}
 }
 
 // look finds what there is to send, and reports whether the reply is due.
@@ -158,6 +162,7 @@ func (f *fetch) read(again bool) (due bool) {
 		} else {
 			copied += result.Span.Length
 		}
+		copied += abortedEntryBytes * len(result.Aborted)
 		// Waiting cannot lengthen a span that a limit has ended.
 		due = due || item.redirects() || result.Span.Partial
 		if result.Throttled > 0 {

@@ -115,7 +115,7 @@ func (f *fetch) Encode(out *wire.Output) error {
 // encodePartition reads the records only now, so it may have to start over.
 func (f *fetch) encodePartition(e fetchEncoder, item *fetchItem) {
 	const fieldBytes = 128
-	e.Grow(fieldBytes)
+	e.Grow(fieldBytes + abortedEntryBytes*len(item.result.Aborted))
 	start := len(e.Buf)
 	f.encodeFields(e, item)
 	if f.wantsMessages() {
@@ -127,7 +127,7 @@ func (f *fetch) encodePartition(e fetchEncoder, item *fetchItem) {
 	if err := e.records(item.result); err != nil {
 		// If the segment has just been deleted, compacted or cut, the next fetch finds out.
 		changed := errors.Is(err, log.ErrGone) || item.result.Span.Stale()
-		if e.Buf, item.result.Span = e.Buf[:start], (log.Span{}); !changed {
+		if e.Buf, item.result.Span, item.result.Aborted = e.Buf[:start], (log.Span{}), nil; !changed {
 			f.broker.logger.Error("cannot read a segment", "cause", err)
 			item.result, item.err = replica.FailedRead(), kerr.KafkaStorageError
 		}
@@ -150,13 +150,18 @@ func (f *fetch) encodeFields(e fetchEncoder, item *fetchItem) {
 	if f.wantsMessages() {
 		return
 	}
-	e.offset(item.result.HighWatermark) // the last stable offset, with no transaction open
+	e.offset(item.result.LastStable)
 	if e.version >= 5 {
 		e.offset(item.result.Start)
 	}
-	// Aborted transactions: none for a reader of committed records, null for others.
-	if f.request.IsolationLevel == 1 && item.err == nil || code == kerr.UnknownTopicOrPartition.Code || code == kerr.UnknownTopicID.Code {
-		e.length(0)
+	// Aborted transactions: a list for a reader of committed records, null for others.
+	if f.request.IsolationLevel == readCommitted && item.err == nil || code == kerr.UnknownTopicOrPartition.Code || code == kerr.UnknownTopicID.Code {
+		e.length(len(item.result.Aborted))
+		for _, aborted := range item.result.Aborted {
+			e.Buf = kbin.AppendInt64(e.Buf, int64(aborted.ProducerID))
+			e.offset(aborted.First)
+			e.noTags()
+		}
 	} else {
 		e.length(-1)
 	}

@@ -58,9 +58,11 @@ type sessionEntry struct {
 }
 
 // told is what the client was told of a partition last.
-type told struct{ start, highWatermark kafka.Offset }
+type told struct{ start, lastStable, highWatermark kafka.Offset }
 
-func toldBy(r *replica.ReadResult) told { return told{start: r.Start, highWatermark: r.HighWatermark} }
+func toldBy(r *replica.ReadResult) told {
+	return told{start: r.Start, lastStable: r.LastStable, highWatermark: r.HighWatermark}
+}
 
 func newSessionCache(slots int) *sessionCache {
 	return &sessionCache{slots: slots, sessions: map[int32]*session{}}
@@ -212,7 +214,7 @@ func (s *session) update(req *kmsg.FetchRequest) (sound bool) {
 	eachAsk(req, func(ask fetchAsk) {
 		e := s.byKey[ask.fetchKey]
 		if e == nil {
-			e = &sessionEntry{told: told{start: kafka.NoOffset, highWatermark: kafka.NoOffset}}
+			e = &sessionEntry{told: told{start: kafka.NoOffset, lastStable: kafka.NoOffset, highWatermark: kafka.NoOffset}}
 			s.byKey[ask.fetchKey], s.order = e, append(s.order, e)
 		}
 		e.fetchAsk = ask

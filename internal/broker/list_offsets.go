@@ -38,7 +38,7 @@ func (b *Broker) listOffsets(_ context.Context, _ *wire.Client, req *kmsg.ListOf
 			case times == 1 && req.Version == 0:
 				starts, err = b.offsetsBefore(t.Topic, p)
 			case times == 1:
-				match, err = b.findOffset(req.Version, t.Topic, p)
+				match, err = b.findOffset(req, t.Topic, p)
 			}
 			if req.Version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
 				err = kerr.LeaderNotAvailable // the nearest that these clients know
@@ -54,14 +54,17 @@ func (b *Broker) listOffsets(_ context.Context, _ *wire.Client, req *kmsg.ListOf
 	return resp
 }
 
-func (b *Broker) findOffset(version int16, topic string, ask kmsg.ListOffsetsRequestTopicPartition) (log.Match, error) {
+func (b *Broker) findOffset(req *kmsg.ListOffsetsRequest, topic string, ask kmsg.ListOffsetsRequestTopicPartition) (log.Match, error) {
 	t := kafka.Timestamp(ask.Timestamp)
-	if t < lowestTimestamp(version) {
+	if t < lowestTimestamp(req.Version) {
 		return log.NoMatch(), kerr.UnsupportedVersion
 	}
 	p, err := b.replicas.Partition(topic, ask.Partition)
 	if err != nil {
 		return log.NoMatch(), err
+	}
+	if req.IsolationLevel == readCommitted {
+		return p.FindStableOffset(t, kafka.LeaderEpoch(ask.CurrentLeaderEpoch))
 	}
 	return p.FindOffset(t, kafka.LeaderEpoch(ask.CurrentLeaderEpoch))
 }
