@@ -14,6 +14,8 @@ func (b *Broker) groupAPIs() []wire.API {
 		wire.Typed(0, 5, b.syncGroup),
 		wire.Typed(0, 4, b.heartbeat),
 		wire.Typed(0, 5, b.leaveGroup),
+		wire.Typed(0, 1, b.consumerGroupHeartbeat),
+		wire.Typed(0, 1, b.consumerGroupDescribe),
 		wire.Typed(0, 10, b.offsetCommit),
 		wire.Typed(0, 10, b.offsetFetch),
 		wire.Typed(0, 0, b.offsetDelete),

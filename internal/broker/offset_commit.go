@@ -18,11 +18,12 @@ import (
 //
 // v0 is a commit from outside the group, v1 adds the member and a commit time,
 // v2 to v4 have a retention instead of the time, v6 adds the leader epoch, v7
-// static members, v9 GROUP_ID_NOT_FOUND, and v10 names topics by id.
+// static members, v9 GROUP_ID_NOT_FOUND and the consumer protocol, and v10 names
+// topics by id.
 func (b *Broker) offsetCommit(ctx context.Context, _ *wire.Client, req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
 	commit := group.Commit{
 		Group: req.Group, Generation: req.Generation, MemberID: req.MemberID, InstanceID: req.InstanceID,
-		RetentionMs: req.RetentionTimeMillis,
+		RetentionMs: req.RetentionTimeMillis, PredatesEpochs: req.Version < 9,
 	}
 	image := b.controller.Image()
 	resp := kmsg.NewPtrOffsetCommitResponse()

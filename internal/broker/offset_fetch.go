@@ -16,7 +16,7 @@ import (
 //
 // v2 reads null topics as all and adds an error for the group, v5 adds the
 // leader epoch, v7 RequireStable (no offset while a transaction may change it), v8
-// takes many groups, v9 adds a member that classic groups do not check, and v10
+// takes many groups, v9 adds a member that only consumer groups check, and v10
 // names topics by id.
 func (b *Broker) offsetFetch(ctx context.Context, _ *wire.Client, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
 	if req.Version < 8 {
@@ -37,7 +37,7 @@ func (b *Broker) offsetFetch(ctx context.Context, _ *wire.Client, req *kmsg.Offs
 }
 
 func (b *Broker) offsetFetchOneGroup(ctx context.Context, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
-	rg := kmsg.OffsetFetchRequestGroup{Group: req.Group}
+	rg := kmsg.OffsetFetchRequestGroup{Group: req.Group, MemberEpoch: -1}
 	if req.Topics != nil || req.Version < 2 {
 		rg.Topics = make([]kmsg.OffsetFetchRequestGroupTopic, len(req.Topics))
 	}
@@ -64,8 +64,9 @@ func (b *Broker) offsetFetchOneGroup(ctx context.Context, req *kmsg.OffsetFetchR
 }
 
 func (b *Broker) groupOffsets(ctx context.Context, rg kmsg.OffsetFetchRequestGroup, byID, requireStable bool) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+	reader := &group.Reader{MemberID: rg.MemberID, Epoch: rg.MemberEpoch}
 	if rg.Topics == nil {
-		positions, err := b.groups.FetchAll(ctx, rg.Group)
+		positions, err := b.groups.FetchAll(ctx, rg.Group, reader)
 		return positionsByTopic(positions, requireStable), err
 	}
 
@@ -86,7 +87,7 @@ func (b *Broker) groupOffsets(ctx context.Context, rg kmsg.OffsetFetchRequestGro
 			wanted = append(wanted, kafka.TopicPartition{Topic: rt.Topic, Index: index})
 		}
 	}
-	positions, err := b.groups.Fetch(ctx, rg.Group, slices.Collect(withoutRepeats(wanted)))
+	positions, err := b.groups.Fetch(ctx, rg.Group, reader, slices.Collect(withoutRepeats(wanted)))
 	if err != nil {
 		return nil, err
 	}

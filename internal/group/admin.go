@@ -13,25 +13,29 @@ import (
 	"github.com/klamm-io/klamm/internal/kafka"
 )
 
-// classicType is the group type of the protocol that this package serves.
-const classicType = "classic"
+// The types of groups.
+const (
+	classicType  = "classic"
+	consumerType = "consumer"
+)
 
 // List returns this node's groups in order. A filter that is not empty keeps
 // only the states or types that it names, in any case.
 func (c *Coordinator) List(ctx context.Context, states, types []string) ([]kmsg.ListGroupsResponseGroup, error) {
-	wanted := make(map[state]bool)
-	for _, s := range []state{empty, preparing, completing, stable} {
-		wanted[s] = passes(states, string(s)) && passes(types, classicType)
+	wantedStates, wantedTypes := make(map[string]bool), make(map[string]bool)
+	for _, s := range []state{empty, preparing, completing, assigning, reconciling, stable} {
+		wantedStates[string(s)] = passes(states, string(s))
+	}
+	for _, t := range []string{classicType, consumerType} {
+		wantedTypes[t] = passes(types, t)
 	}
 	var groups []kmsg.ListGroupsResponseGroup
 	for _, partition := range c.runtime.Partitions() {
 		known := len(groups)
 		err := c.runtime.Do(ctx, partition, func(s *shard, _ *coordinator.Step) error {
 			for _, g := range s.groups {
-				if wanted[g.state] {
-					groups = append(groups, kmsg.ListGroupsResponseGroup{
-						Group: g.id, ProtocolType: g.protocolType, GroupState: string(g.state), GroupType: classicType,
-					})
+				if entry := g.listing(); wantedStates[entry.GroupState] && wantedTypes[entry.GroupType] {
+					groups = append(groups, entry)
 				}
 			}
 			return nil
@@ -51,11 +55,18 @@ func (c *Coordinator) List(ctx context.Context, states, types []string) ([]kmsg.
 	return groups, nil
 }
 
+func (g *group) listing() kmsg.ListGroupsResponseGroup {
+	if c := g.consumers; c != nil {
+		return kmsg.ListGroupsResponseGroup{Group: g.id, ProtocolType: consumerProtocol, GroupState: string(c.state()), GroupType: consumerType}
+	}
+	return kmsg.ListGroupsResponseGroup{Group: g.id, ProtocolType: g.protocolType, GroupState: string(g.state), GroupType: classicType}
+}
+
 func passes(filter []string, value string) bool {
 	return len(filter) == 0 || slices.ContainsFunc(filter, func(f string) bool { return strings.EqualFold(strings.TrimSpace(f), value) })
 }
 
-// Describe returns a group's state and members. One that does not exist is
+// Describe returns a classic group's state and members. Any other is
 // described as dead, beside GROUP_ID_NOT_FOUND.
 func (c *Coordinator) Describe(ctx context.Context, id string) (kmsg.DescribeGroupsResponseGroup, error) {
 	d := kmsg.NewDescribeGroupsResponseGroup()
@@ -64,6 +75,10 @@ func (c *Coordinator) Describe(ctx context.Context, id string) (kmsg.DescribeGro
 		if g == nil {
 			d.State = string(dead)
 			return kafka.Errorf(kerr.GroupIDNotFound, "Group %s not found.", id)
+		}
+		if g.consumers != nil {
+			d.State = string(dead)
+			return kafka.Errorf(kerr.GroupIDNotFound, "Group %s is not a classic group.", id)
 		}
 		g.describe(&d)
 		return nil
@@ -97,7 +112,7 @@ func (c *Coordinator) Delete(ctx context.Context, id string) error {
 		switch g := s.groups[id]; {
 		case g == nil:
 			return kafka.Errorf(kerr.GroupIDNotFound, "Group %s not found.", id)
-		case g.state != empty:
+		case !g.vacant():
 			return kafka.Errorf(kerr.NonEmptyGroup, "group %q is in use: stop its members first", id)
 		default:
 			g.delete(step)
@@ -121,6 +136,9 @@ func (g *group) delete(step *coordinator.Step) {
 		if _, decided := g.offsets[tp.Topic][tp.Index]; !decided {
 			keys = append(keys, encodeOffsetKey(g.id, tp))
 		}
+	}
+	if g.consumers != nil {
+		keys = append(keys, g.consumers.keys()...)
 	}
 	step.Delete(append(keys, encodeGroupKey(g.id))...)
 }

@@ -1,5 +1,5 @@
-// Package group coordinates consumer groups of the classic protocol and keeps
-// their committed offsets.
+// Package group coordinates groups of the classic protocol and of the consumer
+// protocol (the consumer_ files), and keeps their committed offsets.
 //
 // [Coordinator] routes each request to the shard for its group. A shard starts
 // no goroutine, does no I/O and reads no clock: it decides within a step of
@@ -19,16 +19,15 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/metadata"
 )
 
 // Options configures a [Coordinator]. Every field is required.
 type Options struct {
 	Config config.Groups
 	Logger *slog.Logger
-	// TopicID returns the id of the topic that now has the name, and false if
-	// there is none. An offset counts only while the id it was committed under
-	// is the current one.
-	TopicID func(name string) (kafka.TopicID, bool)
+	// Image returns the cluster's metadata as it is now.
+	Image func() *metadata.Image
 }
 
 // Coordinator serves the groups whose partitions of the offsets topic this

@@ -41,7 +41,7 @@ func (g *group) sweep(step *coordinator.Step) {
 	if len(keys) > 0 {
 		g.shard.Logger.Info("group offsets expired", "group", clip(g.id), "partitions", len(keys))
 	}
-	if len(keys) == len(positions) && g.state == empty && len(g.pending) == 0 && len(g.undecided) == 0 {
+	if len(keys) == len(positions) && g.vacant() && len(g.pending) == 0 && len(g.undecided) == 0 {
 		g.delete(step)
 		return
 	}
@@ -62,9 +62,13 @@ func (g *group) expiryOf(p Position) kafka.Timestamp {
 		return p.expiry
 	}
 	since := p.Time
-	if g.state == empty && g.protocolType != "" {
-		// Retention counts from when the last member left. Kafka holds to that even
-		// for a later commit, and so can drop an offset just after its reset.
+	// Retention counts from when the last member left. Kafka holds to that even
+	// for a later commit, and so can drop an offset just after its reset.
+	switch {
+	case !g.vacant():
+	case g.consumers != nil:
+		since = max(since, g.consumers.version.since)
+	case g.protocolType != "":
 		since = max(since, g.stateSince)
 	}
 	return addSaturating(since, g.shard.Config.OffsetsRetention.Milliseconds())

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,10 +15,12 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/coordinator/coordinatortest"
 	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/metadata"
 )
 
 const (
 	session          = 10 * time.Second
+	beatInterval     = 5 * time.Second
 	rebalanceTimeout = time.Minute
 	retention        = 24 * time.Hour
 	checkInterval    = 10 * time.Minute
@@ -32,19 +34,25 @@ type fixture struct {
 	config config.Groups
 	log    *coordinatortest.Log
 
-	mu     sync.Mutex
-	topics map[string]kafka.TopicID
-	lives  byte
+	image atomic.Pointer[metadata.Image]
+	lives int
 }
 
 func script(t *testing.T, test func(*fixture)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		f := &fixture{T: t, log: coordinatortest.NewLog(maxBatchBytes), topics: map[string]kafka.TopicID{}, config: config.Groups{
+		f := &fixture{T: t, log: coordinatortest.NewLog(maxBatchBytes), config: config.Groups{
 			MinSessionTimeout: time.Second, MaxSessionTimeout: 1000 * time.Hour, MaxSize: 1 << 30,
 			OffsetsRetention: retention, OffsetsRetentionCheckInterval: checkInterval,
 			CommitTimeout: 5 * time.Second, OffsetMetadataMaxBytes: 4096,
+			Consumer: config.ConsumerGroups{
+				SessionTimeout:     config.Bounded{Default: session, Max: time.Hour},
+				HeartbeatInterval:  config.Bounded{Default: beatInterval, Max: time.Hour},
+				AssignmentInterval: config.Bounded{Max: time.Hour},
+				Assignors:          []string{"uniform", "range"}, MaxSize: 1 << 30, Upgrade: true, Downgrade: true,
+			},
 		}}
+		f.image.Store(&metadata.Image{})
 		f.createTopic("t")
 		f.createTopic("u")
 		f.restart()
@@ -58,7 +66,7 @@ func (f *fixture) restart() {
 	if f.c != nil {
 		f.c.Close()
 	}
-	f.c = New(Options{Config: f.config, Logger: slog.New(slog.DiscardHandler), TopicID: f.topicID})
+	f.c = New(Options{Config: f.config, Logger: slog.New(slog.DiscardHandler), Image: f.image.Load})
 	f.c.Lead(0, 1, f.log)
 	synctest.Wait()
 }
@@ -69,18 +77,38 @@ func (f *fixture) pass(d time.Duration) {
 }
 
 func (f *fixture) topicID(name string) (kafka.TopicID, bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	id, ok := f.topics[name]
-	return id, ok
+	if t := f.image.Load().Topic(name); t != nil {
+		return t.ID, true
+	}
+	return kafka.TopicID{}, false
+}
+
+func (f *fixture) change(records ...metadata.Record) {
+	f.Helper()
+	next, err := f.image.Load().Apply(records...)
+	f.err(err, nil)
+	f.image.Store(next)
 }
 
 // createTopic gives the name to a new topic, and tells nobody of the old one's end.
-func (f *fixture) createTopic(name string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (f *fixture) createTopic(name string) { f.createTopicOf(name, 4) }
+
+func (f *fixture) createTopicOf(name string, partitions int) {
+	f.deleteTopic(name)
 	f.lives++
-	f.topics[name] = kafka.TopicID{0: f.lives}
+	id := kafka.TopicID{0: byte(f.lives), 1: byte(f.lives >> 8)}
+	f.change(metadata.TopicCreated{Topic: metadata.Topic{Name: name, ID: id, Partitions: make([]metadata.Partition, partitions)}})
+}
+
+func (f *fixture) deleteTopic(name string) {
+	if id, ok := f.topicID(name); ok {
+		f.change(metadata.TopicDeleted{Topic: id})
+	}
+}
+
+func (f *fixture) growTopic(name string) {
+	t := f.image.Load().Topic(name)
+	f.change(metadata.PartitionsSet{Topic: t.ID, Changes: []metadata.PartitionChange{{Index: int32(len(t.Partitions))}}})
 }
 
 func is[T comparable](f *fixture, got, want T) {
@@ -127,6 +155,7 @@ type consumer struct {
 	protocols  []string
 	topics     []string
 	userData   []byte
+	owned      []kafka.TopicPartition
 
 	joins chan *kmsg.JoinGroupResponse
 	syncs chan *kmsg.SyncGroupResponse
@@ -174,6 +203,9 @@ func (m *consumer) joinRequest() *kmsg.JoinGroupRequest {
 		SessionTimeoutMillis: int32(m.session.Milliseconds()), RebalanceTimeoutMillis: int32(rebalanceTimeout.Milliseconds()),
 	}
 	subscription := kmsg.ConsumerMemberMetadata{Version: 3, Topics: m.topics, UserData: m.userData}
+	for _, tp := range m.owned {
+		subscription.OwnedPartitions = append(subscription.OwnedPartitions, kmsg.ConsumerMemberMetadataOwnedPartition{Topic: tp.Topic, Partitions: []int32{tp.Index}})
+	}
 	for _, name := range m.protocols {
 		req.Protocols = append(req.Protocols, kmsg.JoinGroupRequestProtocol{Name: name, Metadata: subscription.AppendTo(nil)})
 	}
@@ -298,7 +330,7 @@ func (m *consumer) commit(topic string, offset kafka.Offset, want error) {
 // offsetsAre checks group g's offsets, as in "t-0@5 u-0@7".
 func (f *fixture) offsetsAre(want string) {
 	f.Helper()
-	positions, err := f.c.FetchAll(f.Context(), "g")
+	positions, err := f.c.FetchAll(f.Context(), "g", nil)
 	f.err(err, nil)
 	var got []string
 	for _, p := range positions {

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
@@ -13,7 +14,7 @@ import (
 	"github.com/klamm-io/klamm/internal/kafka"
 )
 
-// A state is a phase of the classic protocol, under the name that clients see.
+// A state is a phase of a group, under the name that clients see.
 type state string
 
 const (
@@ -30,6 +31,8 @@ const (
 // A group has durable state, which only [shard.Apply] changes, and a live
 // membership. The membership is stored whenever it comes to rest, stable or
 // empty. A rebalance in between is lost with the coordinator and starts over.
+//
+// That is the classic membership. It is empty while consumers is set.
 type group struct {
 	shard *shard
 	id    string
@@ -37,6 +40,8 @@ type group struct {
 	offsets   offsets
 	undecided undecidedOffsets
 	stored    *kmsg.GroupMetadataValue
+	// consumers is set while the group is of the consumer protocol.
+	consumers *consumerGroup
 
 	state      state
 	stateSince kafka.Timestamp
@@ -63,6 +68,11 @@ type group struct {
 func (g *group) enter(step *coordinator.Step, s state) {
 	g.state, g.stateSince = s, step.Timestamp()
 	g.planSweep(step)
+}
+
+// vacant reports whether the group has no members, of either protocol.
+func (g *group) vacant() bool {
+	return g.state == empty && (g.consumers == nil || len(g.consumers.members) == 0)
 }
 
 func (g *group) maxSize() int { return min(g.shard.Config.MaxSize, maxMembers) }
@@ -98,6 +108,12 @@ func (m *member) metadata(protocol string) []byte {
 		}
 	}
 	return nil
+}
+
+func sameProtocols(a, b []kmsg.JoinGroupRequestProtocol) bool {
+	return slices.EqualFunc(a, b, func(p, q kmsg.JoinGroupRequestProtocol) bool {
+		return p.Name == q.Name && bytes.Equal(p.Metadata, q.Metadata)
+	})
 }
 
 // size is the member's share of maxGroupBytes.

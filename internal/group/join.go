@@ -100,7 +100,14 @@ func (s *shard) join(step *coordinator.Step, req *joinRequest, reply *joinReply)
 		g = s.ensure(req.group)
 		g.enter(step, empty)
 	}
-	return g.join(step, req, reply)
+	switch {
+	case g.consumers == nil:
+		return g.join(step, req, reply)
+	case g.vacant():
+		return g.joinEmptyConsumerGroup(step, req, reply)
+	default:
+		return g.consumers.joinGuest(step, req, reply)
+	}
 }
 
 func (g *group) join(step *coordinator.Step, req *joinRequest, reply *joinReply) error {
@@ -223,9 +230,7 @@ func (g *group) admit(step *coordinator.Step, req *joinRequest, reply *joinReply
 
 // rejoin handles a join from a current member.
 func (g *group) rejoin(step *coordinator.Step, m *member, req *joinRequest, reply *joinReply) {
-	same := slices.EqualFunc(m.protocols, req.applicant.protocols, func(a, b kmsg.JoinGroupRequestProtocol) bool {
-		return a.Name == b.Name && bytes.Equal(a.Metadata, b.Metadata)
-	})
+	same := sameProtocols(m.protocols, req.applicant.protocols)
 	// Such a member has only missed its reply. A leader, though, rejoins a stable
 	// group when it has seen a reason to assign anew, such as more partitions.
 	if same && (g.state == completing || g.state == stable && m != g.leader) {

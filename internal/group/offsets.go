@@ -66,18 +66,21 @@ func (o *offsets) inOrder() []Position {
 
 // isCurrent reports whether a position is in the topic that now has its name.
 func (s *shard) isCurrent(p Position) bool {
-	id, ok := s.TopicID(p.Topic)
-	return ok && id == p.TopicID
+	t := s.Image().Topic(p.Topic)
+	return t != nil && t.ID == p.TopicID
 }
 
 // A Commit asks to store positions for a group. With a negative generation and
 // no ids it comes from outside the group, which must then have no members
 // unless the commit is part of a transaction.
 type Commit struct {
-	Group      string
+	Group string
+	// Generation is the member's epoch in a group of the consumer protocol.
 	Generation int32
 	MemberID   string
 	InstanceID *string
+	// PredatesEpochs marks a request too old for a member of the consumer protocol.
+	PredatesEpochs bool
 	// RetentionMs is how long to keep the positions, or -1 for the broker's rule.
 	RetentionMs int64
 	Positions   []Position
@@ -140,11 +143,13 @@ func (s *shard) checkCommitter(step *coordinator.Step, commit Commit) error {
 		return s.checkRoom(commit.Group)
 	case g == nil:
 		return kerr.GroupIDNotFound
-	case g.state == empty && commit.Generation < 0:
+	case g.vacant() && commit.Generation < 0:
 		return nil
 	case commit.Transaction != nil && commit.Generation < 0 && commit.MemberID == "" && commit.InstanceID == nil:
 		// Before KIP-447 a producer did not know its consumer's member.
 		return nil
+	case g.consumers != nil:
+		return g.consumers.checkCommitter(commit)
 	}
 	m, err := g.identifyIn(commit.Generation, commit.MemberID, commit.InstanceID)
 	if err != nil || commit.Transaction != nil {
@@ -178,11 +183,14 @@ func addSaturating(t kafka.Timestamp, ms int64) kafka.Timestamp {
 }
 
 // Fetch returns a group's position in each of the partitions. Where there is
-// none, the offset and the leader epoch are -1.
-func (c *Coordinator) Fetch(ctx context.Context, group string, partitions []kafka.TopicPartition) ([]Position, error) {
+// none, the offset and the leader epoch are -1. reader may be nil.
+func (c *Coordinator) Fetch(ctx context.Context, group string, reader *Reader, partitions []kafka.TopicPartition) ([]Position, error) {
 	positions := make([]Position, len(partitions))
 	err := c.do(ctx, group, func(s *shard, _ *coordinator.Step) error {
 		g := s.groups[group]
+		if err := g.checkReader(reader); err != nil {
+			return err
+		}
 		var known offsets
 		if g != nil {
 			known = g.offsets
@@ -204,10 +212,13 @@ func (c *Coordinator) Fetch(ctx context.Context, group string, partitions []kafk
 }
 
 // FetchAll returns all of a group's positions, by topic and partition.
-func (c *Coordinator) FetchAll(ctx context.Context, group string) ([]Position, error) {
+func (c *Coordinator) FetchAll(ctx context.Context, group string, reader *Reader) ([]Position, error) {
 	var positions []Position
 	err := c.do(ctx, group, func(s *shard, _ *coordinator.Step) error {
 		if g := s.groups[group]; g != nil {
+			if err := g.checkReader(reader); err != nil {
+				return err
+			}
 			positions = slices.DeleteFunc(g.offsets.inOrder(), func(p Position) bool { return !s.isCurrent(p) })
 			for i, p := range positions {
 				positions[i].Unstable = g.isUnstable(p.TopicPartition)

@@ -35,16 +35,20 @@ const (
 type keyKind int
 
 const (
-	// unknownKey marks the records of other group protocols, which are skipped.
+	// unknownKey marks the records of other kinds of groups, which are skipped.
 	unknownKey keyKind = iota
 	offsetKey
 	groupKey
+	consumerKey
 )
 
 type key struct {
 	kind      keyKind
 	group     string
 	partition kafka.TopicPartition
+	// consumerType and member are a consumerKey's.
+	consumerType consumerKeyType
+	member       string
 }
 
 func encodeOffsetKey(group string, tp kafka.TopicPartition) []byte {
@@ -61,7 +65,11 @@ func decodeKey(raw []byte) (key, error) {
 	if len(raw) < 2 {
 		return key{}, errors.New("the key has no type")
 	}
-	switch binary.BigEndian.Uint16(raw) {
+	keyType := binary.BigEndian.Uint16(raw)
+	if consumerKeyType(keyType).known() {
+		return decodeConsumerKey(raw)
+	}
+	switch keyType {
 	case 0, offsetKeyType:
 		var k kmsg.OffsetCommitKey
 		if err := k.ReadFrom(raw); err != nil {
@@ -180,8 +188,7 @@ func (s *shard) tooLarge(group, what string, err error) error {
 }
 
 // restore is the inverse of store.
-func (g *group) restore(step *coordinator.Step) {
-	v := g.stored
+func (g *group) restore(step *coordinator.Step, v *kmsg.GroupMetadataValue) {
 	g.protocolType, g.protocol, g.generation = v.ProtocolType, text(v.Protocol), v.Generation
 	g.stateSince = kafka.Timestamp(v.CurrentStateTimestamp)
 	for _, sm := range v.Members {
@@ -202,7 +209,14 @@ func (g *group) restore(step *coordinator.Step) {
 		g.state = stable
 	}
 	g.readSubscriptions()
-	if len(g.members) > g.maxSize() {
+	switch {
+	case len(g.members) > g.maxSize():
 		g.rebalance(step, "the group has more members than group.max.size", g.leader)
+	case isHandedOver(v):
+		g.rebalance(step, "the group has returned to the classic protocol", g.leader)
 	}
 }
+
+// isHandedOver reports whether a record is that of a former consumer group,
+// whose members have yet to elect a leader.
+func isHandedOver(v *kmsg.GroupMetadataValue) bool { return v.Leader == nil && len(v.Members) > 0 }

@@ -167,7 +167,10 @@ func TestLoadSkipsUnknownKeysButNotUnreadableRecords(t *testing.T) {
 		key, value string
 		readable   bool
 	}{
-		{"\x00\x05whatever", "whatever", true},
+		{"\x00\x0awhatever", "whatever", true},
+		{"\x00\x05\x00", "", false},
+		{string(profileKey.encode("other", "m")), "\x00\x00short", false},
+		{string(groupVersionKey.encode("other", "")), "\x00\x01\x00\x00\x00\x01\x00", false},
 		{"\x00", "", false},
 		{"\x00\x01\x00", "", false},
 		{"\x00\x02\x00", "", false},
@@ -181,7 +184,7 @@ func TestLoadSkipsUnknownKeysButNotUnreadableRecords(t *testing.T) {
 			_, err := f.log.Append(b.Build(), kafka.TransactionCheck{})
 			f.err(err, nil)
 			f.restart()
-			_, err = f.c.FetchAll(f.Context(), "g")
+			_, err = f.c.FetchAll(f.Context(), "g", nil)
 			is(f, err == nil, test.readable)
 		})
 	}

@@ -20,6 +20,9 @@ func (c *Coordinator) Heartbeat(ctx context.Context, req *kmsg.HeartbeatRequest)
 		if g == nil {
 			return kerr.UnknownMemberID
 		}
+		if g.consumers != nil {
+			return g.consumers.heartbeatGuest(step, req)
+		}
 		m, err := g.identifyIn(req.Generation, req.MemberID, req.InstanceID)
 		if err != nil {
 			return err
@@ -52,6 +55,9 @@ func (c *Coordinator) Leave(ctx context.Context, group string, leavers []kmsg.Le
 			}
 			return nil
 		}
+		if g.consumers != nil {
+			return g.consumers.leave(step, leavers, errs)
+		}
 		g.leave(step, leavers, errs)
 		return nil
 	})
@@ -65,6 +71,7 @@ func (g *group) leave(step *coordinator.Step, leavers []kmsg.LeaveGroupRequestMe
 	var gone *member
 	for i, l := range leavers {
 		if g.dropPending(step, l.MemberID) {
+			gone = &member{id: l.MemberID}
 			continue
 		}
 		// An operator removes a static member by its instance id alone.
@@ -77,10 +84,8 @@ func (g *group) leave(step *coordinator.Step, leavers []kmsg.LeaveGroupRequestMe
 			g.remove(step, withReason("it left", l.Reason), m)
 		}
 	}
-	if gone != nil {
+	if gone != nil && g.state != empty {
 		g.rebalance(step, "a member left", gone)
-	} else {
-		g.completeJoinIfReady(step)
 	}
 }
 
@@ -121,7 +126,11 @@ func (g *group) remove(step *coordinator.Step, reason string, m *member) {
 // dismiss ends a member's session and fails the requests it has waiting.
 func (g *group) dismiss(step *coordinator.Step, m *member, err error) {
 	step.Cancel(&m.session)
-	g.answerJoin(step, m, joinError(m.id, err))
+	id := m.id
+	if errors.Is(err, kerr.UnknownMemberID) {
+		id = ""
+	}
+	g.answerJoin(step, m, joinError(id, err))
 	m.answerSync(step, syncError(err))
 }
 

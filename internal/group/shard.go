@@ -48,9 +48,11 @@ func (s *shard) Apply(r record.Record) error {
 		g = s.ensure(key.group)
 		g.offsets.put(key.partition, c)
 		overtake(g.undecided[key.partition])
+	case key.kind == consumerKey:
+		return s.ensure(key.group).applyConsumerRecord(key, r)
 	case r.Value == nil:
 		g.stored = nil
-		if len(g.offsets) == 0 && len(g.undecided) == 0 {
+		if g.consumers == nil && len(g.offsets) == 0 && len(g.undecided) == 0 {
 			delete(s.groups, g.id)
 		}
 	default:
@@ -64,11 +66,16 @@ func (s *shard) Apply(r record.Record) error {
 }
 
 // Start implements [coordinator.Machine]. Each group takes up its last stored
-// generation, so its members go on without a rebalance.
+// generation or epoch, so its members go on without a rebalance.
 func (s *shard) Start(step *coordinator.Step) {
 	for _, g := range s.groups {
+		if c := g.consumers; c != nil && c.version != nil && c.plan != nil {
+			c.start(step)
+		} else if c != nil {
+			step.Delete(c.keys()...) // the remains of a conversion or a deletion
+		}
 		if g.stored != nil {
-			g.restore(step)
+			g.restore(step, g.stored)
 		}
 		g.planSweep(step)
 	}

@@ -23,6 +23,9 @@ func (g *group) readSubscriptions() {
 
 // mayRead reports whether a member reads the topic, or might for all we know.
 func (g *group) mayRead(topic string) bool {
+	if g.consumers != nil {
+		return g.consumers.mayRead(topic)
+	}
 	return g.state != empty && (g.subscribed == nil || g.subscribed[topic])
 }
 

@@ -26,7 +26,9 @@ func (c *Coordinator) Sync(ctx context.Context, req *kmsg.SyncGroupRequest) *kms
 	}
 	resp, err := ask(ctx, c, req.Group, func(s *shard, step *coordinator.Step, reply *syncReply) {
 		var err error = kerr.UnknownMemberID
-		if g := s.groups[req.Group]; g != nil {
+		if g := s.groups[req.Group]; g != nil && g.consumers != nil {
+			err = g.consumers.syncGuest(step, req, reply)
+		} else if g != nil {
 			err = g.sync(step, req, reply)
 		}
 		if err != nil {
@@ -49,6 +51,9 @@ func (g *group) sync(step *coordinator.Step, req *kmsg.SyncGroupRequest, reply *
 	switch {
 	case err != nil:
 		return err
+	case g.state == preparing && g.stored != nil && isHandedOver(g.stored):
+		// As a guest the member may have been told another protocol than the group's.
+		return kerr.RebalanceInProgress
 	case req.ProtocolType != nil && *req.ProtocolType != g.protocolType, req.Protocol != nil && *req.Protocol != g.protocol:
 		return kerr.InconsistentGroupProtocol
 	case g.state == preparing:

@@ -27,7 +27,7 @@ func (f *fixture) end(producer kafka.ProducerID, commit bool) {
 // positionIs checks group g's position in t-0.
 func (f *fixture) positionIs(offset kafka.Offset, unstable bool) {
 	f.Helper()
-	positions, err := f.c.Fetch(f.Context(), "g", []kafka.TopicPartition{{Topic: "t"}})
+	positions, err := f.c.Fetch(f.Context(), "g", nil, []kafka.TopicPartition{{Topic: "t"}})
 	f.err(err, nil)
 	is(f, positions[0].Offset, offset)
 	is(f, positions[0].Unstable, unstable)

@@ -66,12 +66,7 @@ func (n *Node) startBroker(ctx context.Context, dirs *claim, control *link.Link)
 		}
 	}
 
-	groups := group.New(group.Options{Config: cfg.Groups, Logger: logger, TopicID: func(name string) (kafka.TopicID, bool) {
-		if t := control.Image().Topic(name); t != nil {
-			return t.ID, true
-		}
-		return kafka.TopicID{}, false
-	}})
+	groups := group.New(group.Options{Config: cfg.Groups, Logger: logger, Image: control.Image})
 	n.onClose(func() error { groups.Close(); return nil })
 	b := broker.New(broker.Options{Config: cfg, Controller: control, Replicas: replicas, Groups: groups, Logger: logger, LogLevel: n.logLevel})
 	control.Subscribe(b.Apply)
