@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/klamm-io/klamm/internal/nowait"
 )
 
 // Records may be private, so other users get no access.
@@ -108,6 +110,21 @@ func openFile(path string, flag int) (File, error) {
 		return nil, err
 	}
 	return &osFile{File: f, fd: int(f.Fd())}, nil
+}
+
+func (f *osFile) ReadAt(p []byte, position int64) (int, error) {
+	cached := nowait.ReadCached(f.fd, p, position)
+	if cached > 0 && cached == len(p) {
+		return cached, nil
+	}
+	n, err := f.File.ReadAt(p[cached:], position+int64(cached))
+	return cached + n, err
+}
+
+// Close keeps the descriptor's number from reaching the file that gets it next.
+func (f *osFile) Close() error {
+	f.fd = -1
+	return f.File.Close()
 }
 
 func (f *osFile) Size() (int64, error) {

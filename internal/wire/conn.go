@@ -48,6 +48,7 @@ func newConn(s *Server, listener string, socket net.Conn) *conn {
 			_ = tcp.SetReadBuffer(s.opts.ReceiveBufferBytes)
 		}
 	}
+	socket = direct(socket)
 	c := &conn{
 		server: s,
 		socket: socket,

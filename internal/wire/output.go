@@ -7,7 +7,6 @@ import (
 	"math"
 	"net"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/vfs"
@@ -33,10 +32,18 @@ type Output struct {
 	share   interface{ Release() } // see Hold
 
 	socket   net.Conn
-	raw      syscall.RawConn // nil where sendfile cannot be used
+	sender   fileSender // nil where sendfile cannot be used
 	deadline deadline
 	timeout  time.Duration
 	err      error // the first failure, after which nothing is written
+}
+
+// fileSender is a socket that has the kernel send files, with no copy through us.
+type fileSender interface {
+	SendFile(file int, position int64, length int) error
+	// SetCork holds back partial packets, or lets them go. It only saves work, so a
+	// failure is of no consequence.
+	SetCork(on bool)
 }
 
 // FileRange is a part of an open file that goes into a reply.
@@ -59,9 +66,7 @@ type splice struct {
 func (o *Output) init(socket net.Conn, pool *bufferPool, timeout time.Duration) {
 	o.socket, o.pool, o.timeout = socket, pool, timeout
 	o.deadline.set = socket.SetWriteDeadline
-	if tcp, ok := socket.(*net.TCPConn); ok && canSendFile {
-		o.raw, _ = tcp.SyscallConn()
-	}
+	o.sender, _ = socket.(fileSender)
 }
 
 // Grow makes room in Buf for n more bytes, from the pool.
@@ -156,10 +161,10 @@ func (o *Output) write() error {
 	if o.share != nil {
 		return o.writeBriskly()
 	}
-	if len(o.splices) > 0 && o.raw != nil {
+	if len(o.splices) > 0 && o.sender != nil {
 		// Without the cork, the few bytes around each range are packets of their own.
-		setCork(o.raw, true)
-		defer setCork(o.raw, false)
+		o.sender.SetCork(true)
+		defer o.sender.SetCork(false)
 	}
 	written := 0
 	for _, s := range o.splices {
@@ -191,8 +196,8 @@ func (o *Output) writeBriskly() error {
 }
 
 func (o *Output) writeRange(r FileRange) error {
-	if fd, ok := vfs.Descriptor(r.File); ok && o.raw != nil {
-		return sendFile(o.raw, fd, r.Position, r.Length)
+	if fd, ok := vfs.Descriptor(r.File); ok && o.sender != nil {
+		return o.sender.SendFile(fd, r.Position, r.Length)
 	}
 	chunk := o.pool.get(min(r.Length, copyChunkBytes))
 	defer o.pool.put(chunk)
