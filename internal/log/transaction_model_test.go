@@ -199,6 +199,7 @@ func (r *modelRun) boundary(from kafka.Offset) kafka.Offset {
 // restart opens the log again after a crash, or after a stop in which files are lost.
 func (r *modelRun) restart() {
 	if r.rng.IntN(2) == 0 {
+		r.f.mem.SetHook(nil) // the old store lives on, and the history is no longer its own
 		r.start(r.f.mem.Crash(r.rng))
 		return
 	}
