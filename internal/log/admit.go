@@ -84,6 +84,8 @@ func (l *Log) admit(b record.Batch, check kafka.TransactionCheck) (a Appended, e
 	switch {
 	case id < 0:
 		return a, nil
+	case epoch < 0:
+		return a, kafka.Errorf(kerr.InvalidProducerEpoch, "producer %d has the impossible epoch %d", id, epoch)
 	case b.IsControl():
 		return a, l.admitMarker(b, check.BumpsEpoch)
 	case hasSequence(b):
@@ -91,7 +93,7 @@ func (l *Log) admit(b record.Batch, check kafka.TransactionCheck) (a Appended, e
 	default:
 		err = l.producers.checkEpoch(id, epoch)
 	}
-	if a.Retried || errors.Is(err, kerr.InvalidProducerEpoch) {
+	if a.Retried || !b.IsTransactional() && len(l.open) == 0 || errors.Is(err, kerr.InvalidProducerEpoch) {
 		return a, err
 	}
 	switch p := l.producers[id]; {

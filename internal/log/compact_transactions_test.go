@@ -2,6 +2,7 @@ package log
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/vfs"
 )
 
 // wantBatches checks the offsets of the log's transactional batches and markers.
@@ -94,6 +96,22 @@ func TestAMarkerGoesOnlyAfterItsRecordsAndTheRetentionTime(t *testing.T) {
 	compactAt(t, l, testTime+6000)
 	compactAt(t, l, testTime+7000)
 	wantBatches(t, l)
+}
+
+func TestALogRebuiltWithoutItsManifestKnowsThatMarkersAreGone(t *testing.T) {
+	f := open(t, vfs.NewMem())
+	w := &writer{tb: t, log: f.create(spec("t", 1), topicConfig(compacted)), id: 1, bumpsEpoch: true}
+	w.put("k", "aborted")
+	w.end(false)
+	w.end(false)
+	compactAt(t, w.log, testTime)
+	compactAt(t, w.log, testTime+1000)
+	wantBatches(t, w.log, 2)
+	must(t, f.close())
+	must(t, f.mem.Remove(filepath.Join(testDir, manifestName)))
+	if end := open(t, f.mem.Crash(nil)).create(spec("t", 1), topicConfig(compacted)).PurgedEnd(); end < 2 || end > 3 {
+		t.Errorf("purged up to %d", end)
+	}
 }
 
 func TestAProducersEmptyLastBatchKeepsItsMarker(t *testing.T) {

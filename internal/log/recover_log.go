@@ -22,6 +22,7 @@ type recovery struct {
 	syncedEnd kafka.Offset
 	sizes     map[string]int64 // of the directory's files, by path
 	cutting   bool             // the directory has the mark of a cut
+	adopting  bool             // the manifest does not list the log
 	// shortOfAborted has the segments whose lists of aborted transactions lack entries.
 	shortOfAborted []*segment
 }
@@ -82,7 +83,7 @@ func (r *recovery) markCut() error {
 
 // adopt takes in a directory that the manifest does not list, by reading it all.
 func (l *Log) adopt() (update, error) {
-	r := &recovery{Log: l}
+	r := &recovery{Log: l, adopting: true}
 	bases, err := r.survey()
 	if err != nil {
 		return update{}, err
@@ -101,6 +102,7 @@ func (l *Log) adopt() (update, error) {
 		}
 		if len(l.segments) > 0 {
 			l.active().indexMaxTime()
+			r.noteGap(l.end, base)
 		}
 		l.segments, l.end = append(l.segments, l.newSegment(base)), base
 		whole, err := r.readOn()
@@ -118,6 +120,14 @@ func (l *Log) adopt() (update, error) {
 	l.doubtFrom(l.end)
 	l.newNames = true
 	return r.finish()
+}
+
+// noteGap takes records that are missing below end for tombstones or markers that
+// were dropped, if there is no manifest to say.
+func (r *recovery) noteGap(gaplessEnd, end kafka.Offset) {
+	if r.adopting && gaplessEnd < end {
+		r.purgedEnd = end
+	}
 }
 
 // survey lists the directory, settles what a compaction or a deletion left half
@@ -318,7 +328,10 @@ func (r *recovery) readOn() (whole bool, err error) {
 		return false, err
 	}
 	next := r.end
-	flaw, err := r.scan(seg, r.sizes[seg.data.path], &next, func(b record.Batch) { r.note(seg, b, now, defaultIndexIntervalBytes) })
+	flaw, err := r.scan(seg, r.sizes[seg.data.path], &next, func(b record.Batch) {
+		r.noteGap(r.end+kafka.Offset(b.Count()), b.LastOffset()+1)
+		r.note(seg, b, now, defaultIndexIntervalBytes)
+	})
 	if err != nil || flaw == nil {
 		return true, err
 	}

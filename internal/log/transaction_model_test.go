@@ -162,6 +162,7 @@ func (r *modelRun) start(mem *vfs.Mem) {
 		r.log = r.f.create(spec("t", 1), r.cfg)
 	}
 	r.setHistory(r.history.upTo(r.log.Offsets().End))
+	r.log.Commit(max(r.floor, r.log.Committed()))
 }
 
 func (r *modelRun) write() {
@@ -217,7 +218,6 @@ func (r *modelRun) restart() {
 		must(r.t, mem.Remove(filepath.Join(testDir, manifestName)))
 	}
 	r.start(mem)
-	r.log.Commit(max(r.floor, r.log.Committed()))
 }
 
 func (r *modelRun) step(deletes bool) {

@@ -150,6 +150,22 @@ func TestAReplicaThatMissedACompactedMarkerNeitherHangsNorShowsAbortedRecords(t 
 	})
 }
 
+func TestACommittedReadOfPlainRecordsAllocatesNothing(t *testing.T) {
+	play(t, nil, func(s *script) {
+		s.write("a", "b")
+		s.settle(2, 3)
+		p, read := s.leader(), consumerRead(0, true)
+		allocations := testing.AllocsPerRun(100, func() {
+			if got, err := p.Read(read); err != nil || got.Span.Length == 0 {
+				t.Error(got, err)
+			}
+		})
+		if allocations > 0 {
+			t.Errorf("%v allocations a read", allocations)
+		}
+	})
+}
+
 func TestAReplayHasTheMarkers(t *testing.T) {
 	play(t, nil, func(s *script) {
 		s.transact(1, 0)
