@@ -25,6 +25,7 @@ func (b *Broker) adminAPIs() []wire.API {
 		wire.Typed(0, 0, b.listPartitionReassignments),
 		wire.Typed(0, 0, b.unregisterBroker),
 		wire.Typed(0, 2, b.updateFeatures),
+		wire.Typed(0, 2, b.alterReplicaLogDirs),
 		wire.Typed(0, 1, b.saslHandshake),
 	}
 }

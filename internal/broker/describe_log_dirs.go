@@ -1,14 +1,13 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/kafka"
-	"github.com/klamm-io/klamm/internal/log"
+	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -22,7 +21,7 @@ func (b *Broker) describeLogDirs(_ context.Context, _ *wire.Client, req *kmsg.De
 			asked[kafka.TopicPartition{Topic: t.Topic, Index: index}] = true
 		}
 	}
-	resp := kmsg.NewPtrDescribeLogDirsResponse()
+	resp, held := kmsg.NewPtrDescribeLogDirsResponse(), b.replicas.Logs()
 	for _, store := range b.replicas.Stores() {
 		dir := kmsg.NewDescribeLogDirsResponseDir()
 		dir.Dir, dir.ErrorCode = store.Dir, kafka.Code(store.Err())
@@ -31,23 +30,23 @@ func (b *Broker) describeLogDirs(_ context.Context, _ *wire.Client, req *kmsg.De
 			if usage, err := store.FS.Usage(store.Dir); err == nil {
 				dir.TotalBytes, dir.UsableBytes = usage.TotalBytes, usage.UsableBytes
 			}
-			dir.Topics = describeLogs(slices.DeleteFunc(store.Logs(), func(l *log.Log) bool { return req.Topics != nil && !asked[l.Name()] }))
+			dir.Topics = describeLogs(slices.DeleteFunc(held[store], func(l replica.LogInfo) bool { return req.Topics != nil && !asked[l.Name] }))
 		}
 		resp.Dirs = append(resp.Dirs, dir)
 	}
 	return resp
 }
 
-func describeLogs(logs []*log.Log) (topics []kmsg.DescribeLogDirsResponseDirTopic) {
-	slices.SortFunc(logs, func(x, y *log.Log) int {
-		return cmp.Or(cmp.Compare(x.Name().Topic, y.Name().Topic), cmp.Compare(x.Name().Index, y.Name().Index))
-	})
+func describeLogs(logs []replica.LogInfo) (topics []kmsg.DescribeLogDirsResponseDirTopic) {
+	slices.SortFunc(logs, func(x, y replica.LogInfo) int { return x.Name.Compare(y.Name) })
 	for _, l := range logs {
-		if len(topics) == 0 || topics[len(topics)-1].Topic != l.Name().Topic {
-			topics = append(topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: l.Name().Topic})
+		if len(topics) == 0 || topics[len(topics)-1].Topic != l.Name.Topic {
+			topics = append(topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: l.Name.Topic})
 		}
 		t := &topics[len(topics)-1]
-		t.Partitions = append(t.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: l.Name().Index, Size: l.Size()})
+		t.Partitions = append(t.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{
+			Partition: l.Name.Index, Size: l.Size, OffsetLag: l.Lag, IsFuture: l.Future,
+		})
 	}
 	return topics
 }

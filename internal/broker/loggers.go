@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -46,20 +47,16 @@ func (b *Broker) alterLoggers(c controller.ConfigChange, validateOnly bool) erro
 	if c.Replace {
 		return kafka.Errorf(kerr.InvalidRequest, "only IncrementalAlterConfigs changes loggers")
 	}
-	if err := b.checkLoggerResource(c.Name); err != nil || len(c.Edits) == 0 {
+	if err := cmp.Or(c.CheckEdits(), b.checkLoggerResource(c.Name)); err != nil || len(c.Edits) == 0 {
 		return err
 	}
 	var level slog.Level
-	for i, e := range c.Edits {
+	for _, e := range c.Edits {
 		switch {
 		case e.Op != kmsg.IncrementalAlterConfigOpSet && e.Op != kmsg.IncrementalAlterConfigOpDelete:
 			return kafka.Errorf(kerr.InvalidRequest, "a logger's level is no list: set it")
-		case e.Op == kmsg.IncrementalAlterConfigOpSet && e.Value == nil:
-			return kafka.Errorf(kerr.InvalidRequest, "the level of logger %.100q is null", e.Key)
 		case e.Key != rootLogger:
 			return kafka.Errorf(kerr.InvalidConfig, "there is no logger %.100q: Klamm has only %s", e.Key, rootLogger)
-		case i > 0:
-			return kafka.Errorf(kerr.InvalidRequest, "the request names %s more than once", e.Key)
 		case e.Op == kmsg.IncrementalAlterConfigOpDelete:
 			return kafka.Errorf(kerr.InvalidRequest, "logger %s must have a level: set it to INFO", rootLogger)
 		case !slices.Contains(logLevels, *e.Value):

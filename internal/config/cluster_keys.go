@@ -86,6 +86,11 @@ func replicationSettings() []setting {
 		},
 		rate("leader", "sends"),
 		rate("follower", "fetches"),
+		{
+			broker:  []key{{"replica.alter.log.dirs.io.max.bytes.per.second", long(byteCount, 0), never}},
+			help:    "The bytes a second at which a broker copies replicas between its data directories. It is set on a running broker, not in a file.",
+			runtime: true,
+		},
 	}
 }
 

@@ -69,8 +69,11 @@ func (n *Node) DescribeBroker(dyn Dynamic) []Entry {
 			ReadOnly: !k.setting.isDynamic(name),
 			Help:     k.setting.help,
 		}
-		for c := range n.brokerCandidates([]key{k.key}, dyn) {
-			e.Synonyms = append(e.Synonyms, c.synonym())
+		// What the key's own value beats is listed too, also in other units.
+		for c := range n.brokerCandidates(k.setting.broker, dyn) {
+			if c.key.name == name || len(e.Synonyms) > 0 && k.setting.topic.name != "" {
+				e.Synonyms = append(e.Synonyms, c.synonym())
+			}
 		}
 		if name == nodeIDKey || name == brokerIDKey {
 			// The id may have come from the other key or from the data directory.

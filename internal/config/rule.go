@@ -207,7 +207,12 @@ func (r rule) canonical(v value) string {
 	case r.kind == kmsg.ConfigTypeBoolean:
 		return strconv.FormatBool(v.on)
 	case r.kind == kmsg.ConfigTypeList:
-		return strings.Join(v.list(), ",")
+		seen := map[string]bool{}
+		return strings.Join(slices.DeleteFunc(v.list(), func(entry string) bool {
+			repeated := seen[entry]
+			seen[entry] = true
+			return repeated
+		}), ",")
 	}
 	return v.text
 }

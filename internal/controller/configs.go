@@ -50,9 +50,10 @@ func (d *draft) alterConfigs(changes []ConfigChange) []error {
 	counts := occurrences(changes, func(c ConfigChange) Resource { return c.Resource })
 	errs := make([]error, len(changes))
 	for i, c := range changes {
-		switch {
+		switch errs[i] = c.CheckEdits(); {
 		case counts[c.Resource] > 1:
 			errs[i] = RepeatedResource(c.Name)
+		case errs[i] != nil:
 		case c.Type == kmsg.ConfigResourceTypeTopic:
 			errs[i] = d.alterTopic(c)
 		case c.Type == kmsg.ConfigResourceTypeBroker:
@@ -193,21 +194,30 @@ func CheckGroupResource(name string) error {
 	return nil
 }
 
-// applyTo returns the settings that follow from the change.
+// CheckEdits returns what is wrong with the edits, whatever they are made to.
+func (c ConfigChange) CheckEdits() error {
+	counts := occurrences(c.Edits, func(e Edit) string { return e.Key })
+	for _, e := range c.Edits {
+		switch {
+		case counts[e.Key] > 1:
+			return kafka.Errorf(kerr.InvalidRequest, "the request names %s more than once", e.Key)
+		case e.Op != kmsg.IncrementalAlterConfigOpDelete && e.Value == nil:
+			return kafka.Errorf(kerr.InvalidRequest, "%s has a null value: delete the key to get its default", e.Key)
+		}
+	}
+	return nil
+}
+
+// applyTo returns the settings that follow from a change whose edits are checked.
 func (c ConfigChange) applyTo(before map[string]string) (map[string]string, error) {
 	after := map[string]string{}
 	if !c.Replace {
 		maps.Copy(after, before)
 	}
-	counts := occurrences(c.Edits, func(e Edit) string { return e.Key })
 	for _, e := range c.Edits {
 		switch {
-		case counts[e.Key] > 1:
-			return nil, kafka.Errorf(kerr.InvalidRequest, "the request names %s more than once", e.Key)
 		case e.Op == kmsg.IncrementalAlterConfigOpDelete:
 			delete(after, e.Key)
-		case e.Value == nil:
-			return nil, kafka.Errorf(kerr.InvalidRequest, "%s has a null value: delete the key to get its default", e.Key)
 		case e.Op == kmsg.IncrementalAlterConfigOpSet:
 			after[e.Key] = *e.Value
 		case e.Op != kmsg.IncrementalAlterConfigOpAppend && e.Op != kmsg.IncrementalAlterConfigOpSubtract:

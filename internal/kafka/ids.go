@@ -3,6 +3,7 @@
 package kafka
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
@@ -86,3 +87,8 @@ type TopicPartition struct {
 
 // String gives the form used in messages and directory names: orders-3.
 func (tp TopicPartition) String() string { return tp.Topic + "-" + strconv.Itoa(int(tp.Index)) }
+
+// Compare orders partitions by topic, and then by index.
+func (tp TopicPartition) Compare(other TopicPartition) int {
+	return cmp.Or(cmp.Compare(tp.Topic, other.Topic), cmp.Compare(tp.Index, other.Index))
+}

@@ -15,6 +15,8 @@ import (
 // topicIDName is the file, in Kafka's format, that ties a directory to a topic id.
 const topicIDName = "partition.metadata"
 
+const maxTopicIDBytes = 1024
+
 func topicIDText(id kafka.TopicID) string { return "version: 0\ntopic_id: " + id.String() }
 
 // Spec names a log.
@@ -37,10 +39,14 @@ func parseDirName(dir string) (kafka.TopicPartition, bool) {
 
 // readTopicID returns the id that a partition's directory names, if any.
 func readTopicID(fsys vfs.FS, dir string) (kafka.TopicID, bool) {
-	text, err := vfs.ReadFile(fsys, filepath.Join(dir, topicIDName), 1024)
+	text, err := vfs.ReadFile(fsys, filepath.Join(dir, topicIDName), maxTopicIDBytes)
 	if err != nil {
 		return kafka.TopicID{}, false
 	}
+	return parseTopicIDText(text)
+}
+
+func parseTopicIDText(text []byte) (kafka.TopicID, bool) {
 	_, spelled, _ := strings.Cut(string(text), "topic_id:")
 	id, err := kafka.ParseTopicID(strings.TrimSpace(spelled))
 	return id, err == nil

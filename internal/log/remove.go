@@ -49,11 +49,16 @@ func (s *Store) Delete(logs []*Log) error {
 	if err != nil {
 		return err
 	}
+	s.sweep(trash...)
+	return nil
+}
+
+// sweep has directories removed soon.
+func (s *Store) sweep(trash ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.trash = append(s.trash, trash...)
 	signal(s.sweepWanted)
-	return nil
 }
 
 // SetAside takes logs out of the store and keeps their files.

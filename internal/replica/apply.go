@@ -23,8 +23,9 @@ func (m *Manager) Apply(next *metadata.Image) {
 	}
 	prev, self := m.image.Swap(next), m.opts.Config.NodeID
 	dynamic := next.Dynamic(self)
-	m.leaderThrottle.configure(leaderSide, dynamic)
-	m.followerThrottle.configure(followerSide, dynamic)
+	m.leaderThrottle.configure(leaderSide+throttledRateKey, dynamic)
+	m.followerThrottle.configure(followerSide+throttledRateKey, dynamic)
+	m.moves.throttle.configure(moveRateKey, dynamic)
 
 	var changed []*metadata.Topic
 	var deleted []*Topic
@@ -44,7 +45,9 @@ func (m *Manager) Apply(next *metadata.Image) {
 		changed = slices.Collect(next.Topics())
 	}
 	m.deleteTopics(deleted)
-	m.update(changed, found)
+	if m.update(changed, found); prev == nil {
+		m.resumeMoves(next, found)
+	}
 }
 
 func (m *Manager) deleteTopics(topics []*Topic) {

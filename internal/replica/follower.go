@@ -139,7 +139,8 @@ func (m *Manager) runTrimming(ctx context.Context) {
 			p.mu.Lock()
 			start := min(p.heard.start, p.highWatermark)
 			p.mu.Unlock()
-			if err := p.log().DeleteBefore(start); err != nil && p.usable() == nil {
+			l := p.log()
+			if err := l.DeleteBefore(start); err != nil && p.uses(l) {
 				m.opts.Logger.Error("cannot delete records", "partition", p.log().Name(), "cause", err)
 			}
 		}

@@ -47,8 +47,7 @@ func (m *Manager) createLogs(topics []*Topic, found holdings) {
 	}
 }
 
-// create makes each log in the store that has its directory already, or else in
-// the working one that has the fewest.
+// create makes each log in the store that has its directory already, if any has.
 func (m *Manager) create(specs []log.Spec, strays map[kafka.PartitionID]*log.Store) map[kafka.PartitionID]*log.Log {
 	made := map[kafka.PartitionID]*log.Log{}
 	byStore := map[*log.Store][]log.Spec{}
@@ -56,12 +55,7 @@ func (m *Manager) create(specs []log.Spec, strays map[kafka.PartitionID]*log.Sto
 	for _, spec := range specs {
 		store := strays[spec.ID]
 		if store == nil {
-			store = m.opts.Stores[0]
-			for _, s := range m.opts.Stores[1:] {
-				if s.Err() == nil && (store.Err() != nil || load(s) < load(store)) {
-					store = s
-				}
-			}
+			store = m.placeLog(spec.Name, load)
 		}
 		byStore[store] = append(byStore[store], spec)
 	}
@@ -88,7 +82,9 @@ func (m *Manager) deleteLogs(partitions []*Partition, cause error) {
 			byStore[p.log().Store()] = append(byStore[p.log().Store()], p.log())
 		}
 	}
-	m.refresh(touched)
+	if m.refresh(touched); len(byStore) > 0 {
+		m.endMovesOfClosed()
+	}
 	for store, logs := range byStore {
 		m.report("cannot delete partitions", store.Delete(logs))
 	}

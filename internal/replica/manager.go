@@ -51,14 +51,16 @@ type Manager struct {
 	self                             metadata.Member // fixed by the first Apply
 	proposing, trimming              *queue
 	leaderThrottle, followerThrottle throttle
+	moves                            moves
 	logEnds                          atomic.Pointer[[]metadata.LogEnd]
 
-	// changing is held, across syncs, to apply metadata. It guards the next four.
+	// changing is held, across syncs, to apply metadata. It guards the next five.
 	changing   chan struct{}
 	onUpdate   func(*Topic)
 	fetchers   map[kafka.NodeID]*fetcher
 	leaderless map[*Partition]struct{}
 	lost       map[kafka.PartitionID]bool // kept offline for a missing disk
+	preferred  map[kafka.TopicPartition]*log.Store
 
 	mu     sync.RWMutex
 	byName map[string]*Topic

@@ -26,7 +26,9 @@ type Partition struct {
 
 	mu sync.Mutex
 	assignment
-	closed error // why the partition has left this broker
+	// switching is set while a log in another data directory takes over.
+	switching bool
+	closed    error // why the partition has left this broker
 	// highWatermark is the end of what is committed, and all that consumers see.
 	highWatermark kafka.Offset
 	// lastStable is the end of what is decided. It moves only with the high watermark.
@@ -132,6 +134,9 @@ func (p *Partition) usable() error {
 	defer p.mu.Unlock()
 	return p.checkEpoch(kafka.NoLeaderEpoch)
 }
+
+// uses reports whether the partition is in working order, and has not moved on from the log.
+func (p *Partition) uses(l *log.Log) bool { return p.usable() == nil && p.log() == l }
 
 // checkEpoch returns why a request that expects an epoch, or any if it is -1,
 // cannot be served. The mutex is held.

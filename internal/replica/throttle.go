@@ -22,18 +22,18 @@ const (
 // the moments between its users' turns.
 const throttleCredit = 100 * time.Millisecond
 
-// throttle holds the bytes that replicas outside the ISR copy to a rate. Batches
-// are whole, so bytes are spent first and waited off afterwards.
+// throttle holds the bytes that are copied to a rate. Batches are
+// whole, so bytes are spent first and waited off afterwards.
 type throttle struct {
 	mu             sync.Mutex
 	bytesPerSecond float64 // 0 for no limit
 	freeAt         time.Time
 }
 
-func (t *throttle) configure(side string, dynamic config.Dynamic) {
-	raw, ok := dynamic.Broker[side+throttledRateKey]
+func (t *throttle) configure(key string, dynamic config.Dynamic) {
+	raw, ok := dynamic.Broker[key]
 	if !ok {
-		raw = dynamic.Cluster[side+throttledRateKey]
+		raw = dynamic.Cluster[key]
 	}
 	rate, err := strconv.ParseFloat(strings.TrimSpace(raw), 64)
 	if err == nil {
@@ -51,6 +51,16 @@ func (t *throttle) delay(now time.Time) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return max(t.freeAt.Sub(now), 0)
+}
+
+// allowance returns what may be spent in a stretch of time, from 1 up to most.
+func (t *throttle) allowance(stretch time.Duration, most int64) int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.bytesPerSecond == 0 {
+		return most
+	}
+	return int64(min(max(t.bytesPerSecond*stretch.Seconds(), 1), float64(most)))
 }
 
 func (t *throttle) spend(bytes int, now time.Time) {

@@ -29,8 +29,9 @@ func (m *Manager) runRetention(ctx context.Context) {
 			if ctx.Err() != nil {
 				return
 			}
-			p.log().ExpireProducers(log.Now(), m.opts.Config.ProducerExpiry)
-			if err := p.log().ApplyRetention(log.Now(), p.HighWatermark()); err != nil && p.usable() == nil {
+			l := p.log()
+			l.ExpireProducers(log.Now(), m.opts.Config.ProducerExpiry)
+			if err := l.ApplyRetention(log.Now(), p.HighWatermark()); err != nil && p.uses(l) {
 				m.opts.Logger.Error("cannot apply retention", "partition", p.log().Name(), "cause", err)
 			}
 		}
@@ -50,13 +51,14 @@ func (m *Manager) runCompaction(ctx context.Context) {
 				if ctx.Err() != nil {
 					return
 				}
-				if time.Now().Before(p.compactAfter) {
+				if time.Now().Before(p.compactAfter) || m.moves.isCopying(p) {
 					continue
 				}
-				worked, err := p.log().Compact(ctx, log.Cleaning{
+				l := p.log()
+				worked, err := l.Compact(ctx, log.Cleaning{
 					Now: log.Now(), Limit: p.HighWatermark(), PurgeLimit: p.purgeLimit(time.Now()), MapBytes: m.opts.Config.CleanerBufferBytes,
 				})
-				if err != nil && ctx.Err() == nil && p.usable() == nil {
+				if err != nil && ctx.Err() == nil && p.uses(l) {
 					m.opts.Logger.Error("cannot compact", "partition", p.log().Name(), "cause", err)
 					p.compactAfter = time.Now().Add(failedCompactionPause)
 				}

@@ -41,6 +41,9 @@ func (p *Partition) Append(w Write) (log.Appended, Commit, error) {
 	if w.Epoch == kafka.NoLeaderEpoch {
 		p.awaitHandOver()
 	}
+	if !w.AllAcks {
+		p.awaitSwitch()
+	}
 	if err := p.checkLeader(w.Epoch); err != nil {
 		return log.Appended{}, Commit{}, err
 	}
