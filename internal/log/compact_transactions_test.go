@@ -2,8 +2,11 @@ package log
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -158,6 +161,41 @@ func TestAScanThatSawARecordSeesItsMarker(t *testing.T) {
 	}
 	compactAll(t, l, testTime+1000, 1<<20)
 	wantBatches(t, l, 52)
+}
+
+func TestAReaderBesideCompactionSeesNoAbortedRecord(t *testing.T) {
+	l := newLog(t, compacted, func(c *config.Topic) { c.SegmentBytes, c.DeleteRetentionMs = 600, 0 })
+	ctx, stop := context.WithCancel(t.Context())
+	var others sync.WaitGroup
+	defer others.Wait()
+	defer stop()
+	wake := make(chan struct{}, 1)
+	others.Go(func() {
+		for {
+			select {
+			case <-wake:
+			case <-ctx.Done():
+				return
+			}
+			if _, err := l.Compact(ctx, cleaning(testTime, l.Committed())); err != nil && ctx.Err() == nil {
+				t.Error(err)
+			}
+		}
+	})
+	w := &writer{tb: t, log: l, id: 1, bumpsEpoch: true}
+	for i := range 100 {
+		w.put("k", "aborted")
+		put(t, l, item{key: "plain", value: strings.Repeat("v", 200)})
+		w.end(false)
+		want := w.put("k", fmt.Sprint(i))
+		w.end(true)
+		commitAll(l)
+		signal(wake)
+		got := readCommitted(t, l, 0, 1)
+		if slices.ContainsFunc(got, func(it item) bool { return it.value == "aborted" }) || !slices.Contains(got, want) {
+			t.Fatalf("read %v", got)
+		}
+	}
 }
 
 func TestRetentionInsideATransactionShowsNoAbortedRecord(t *testing.T) {

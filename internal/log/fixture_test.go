@@ -241,12 +241,16 @@ func appendItems(items []item, b record.Batch) ([]item, error) {
 
 // fetch returns the batches of a span, which must be whole and sound.
 func fetch(l *Log, q Query) (batches []record.Batch, span Span, err error) {
-	if span, err = l.Locate(q); err != nil || span.Length == 0 {
-		return nil, span, err
+	if span, err = l.Locate(q); err == nil && span.Length > 0 {
+		batches, err = readSpan(span)
 	}
+	return batches, span, err
+}
+
+func readSpan(span Span) (batches []record.Batch, err error) {
 	h, err := span.Open()
 	if err != nil {
-		return nil, span, err
+		return nil, err
 	}
 	defer h.Release()
 	c := cursor{file: h, position: span.Position, end: span.Position + int64(span.Length)}
@@ -254,7 +258,7 @@ func fetch(l *Log, q Query) (batches []record.Batch, span Span, err error) {
 		batches = append(batches, bytes.Clone(b))
 		return nil
 	})
-	return batches, span, err
+	return batches, err
 }
 
 // readAll reads the stable records as a consumer does.

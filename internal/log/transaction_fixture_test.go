@@ -2,6 +2,7 @@ package log
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"testing"
 
@@ -72,11 +73,16 @@ func commitAll(l *Log) kafka.Offset { return l.Commit(l.Offsets().Stable) }
 func readCommitted(tb testing.TB, l *Log, from kafka.Offset, maxBytes int) (items []item) {
 	tb.Helper()
 	for limit := l.LastStable(); ; {
-		batches, span, err := fetch(l, Query{From: from, Limit: limit, MaxBytes: maxBytes, AtLeastOne: true})
-		if must(tb, err); len(batches) == 0 {
+		span, err := l.Locate(Query{From: from, Limit: limit, MaxBytes: maxBytes, AtLeastOne: true})
+		if must(tb, err); span.Length == 0 {
 			return items
 		}
 		listed, err := span.Aborted()
+		must(tb, err)
+		batches, err := readSpan(span)
+		if errors.Is(err, ErrGone) {
+			continue
+		}
 		must(tb, err)
 		if !slices.IsSortedFunc(listed, func(a, b AbortedTransaction) int { return cmp.Compare(a.First, b.First) }) {
 			tb.Fatalf("not sorted: %v", listed)

@@ -220,6 +220,16 @@ func (r *modelRun) restart() {
 	r.start(mem)
 }
 
+// replica returns a new copy of what is left of the log.
+func (r *modelRun) replica() *Log {
+	offsets, copied := r.log.Offsets(), open(r.t, vfs.NewMem()).create(spec("t", 1), r.cfg)
+	must(r.t, copied.Restart(offsets.Start, r.log.PurgedEnd()))
+	must(r.t, r.log.Scan(offsets.Start, offsets.End, func(b record.Batch) error { return copied.Copy(b, 0, r.now) }))
+	must(r.t, awaitStable(copied, copied.Offsets().End))
+	commitAll(copied)
+	return copied
+}
+
 func (r *modelRun) step(deletes bool) {
 	l := r.log
 	switch choice := r.rng.IntN(100); {
@@ -264,6 +274,7 @@ func TestACommittedReaderSeesWhatTheModelDoes(t *testing.T) {
 				r.step(seed%4 >= 2)
 				r.history.check(t, r.log, r.rng)
 			}
+			r.history.check(t, r.replica(), r.rng)
 			r.mu.Lock()
 			crashes := r.crashes
 			r.mu.Unlock()
