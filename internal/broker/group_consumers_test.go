@@ -26,13 +26,13 @@ type groupNode struct {
 	admin   *kadm.Client
 }
 
-func startGroupNode(t *testing.T) *groupNode {
+func startGroupNode(t *testing.T, opts ...klammtest.Option) *groupNode {
 	t.Helper()
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 
-	n := &groupNode{T: t, ctx: ctx, cluster: klammtest.Start(t, klammtest.WithConfig("offsets.topic.num.partitions", "3"))}
+	n := &groupNode{T: t, ctx: ctx, cluster: klammtest.Start(t, append(opts, klammtest.WithConfig("offsets.topic.num.partitions", "3"))...)}
 	n.client = n.connect(kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	n.admin = kadm.NewClient(n.client)
 	n.createTopic()

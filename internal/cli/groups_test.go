@@ -3,6 +3,8 @@ package cli
 import (
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func TestGroupLagAndDeletion(t *testing.T) {
@@ -48,6 +50,28 @@ func TestResetOfAMisspeltTopicChangesNothing(t *testing.T) {
 	s.fails("groups reset g --topic new_topic --topic new-topic --to-earliest --execute", "", `the nearest is "new_topic"`)
 	s.shows("groups describe g", "new_topic 0 1 1 0 - -")
 	s.prints("topics list", "__consumer_offsets\nnew_topic\n")
+}
+
+func TestGroupOfTheConsumerProtocolIsDescribedAndReset(t *testing.T) {
+	s := newShell(t)
+	s.ok("topics create a --partitions 2")
+	s.feed("produce a --partition 1", numbered(0, 3))
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(s.cluster.Addr()), kgo.ConsumerGroup("g"), kgo.ConsumeTopics("a"), kgo.ServerSideBalancer(), kgo.DisableAutoCommit())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer consumer.Close()
+	if err := consumer.CommitRecords(t.Context(), consumer.PollRecords(t.Context(), 1).Records()...); err != nil {
+		t.Fatal(err)
+	}
+	member, _ := consumer.GroupMetadata()
+	s.shows("groups describe g", "State: Stable", "a 0 - 0 - "+member+" 127.0.0.1", "a 1 1 3 2 "+member+" 127.0.0.1")
+	s.fails("groups reset g --to-earliest", "", "it is active", member)
+	s.fails("groups delete g", "", "it is active", member)
+
+	consumer.Close()
+	s.shows("groups reset g --to-latest --execute", "a 1 1 3")
+	s.shows("groups describe g", "State: Empty", "a 1 3 3 0 - -")
 }
 
 func TestActiveGroupIsNeitherResetNorDeleted(t *testing.T) {

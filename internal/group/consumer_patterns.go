@@ -50,6 +50,8 @@ func weigh(tree *syntax.Regexp) int {
 	switch tree.Op {
 	case syntax.OpLiteral:
 		return len(tree.Rune)
+	case syntax.OpCharClass:
+		return 1 + len(tree.Rune)/16 // for the memory of a class such as \pL
 	case syntax.OpRepeat:
 		return 1 + max(1, tree.Min, tree.Max)*weigh(tree.Sub[0])
 	default:

@@ -210,7 +210,7 @@ func TestPatternMatchesWholeNames(t *testing.T) {
 		a.pattern = new("")
 		a.beat().revoke().beat().has("4: blog-0")
 
-		for _, bad := range []string{"(", `(?=a)`, `a)|(b`, strings.Repeat("[ab]{1000}", 11), strings.Repeat("a", maxStringBytes+1)} {
+		for _, bad := range []string{"(", `(?=a)`, `a)|(b`, strings.Repeat("[ab]{1000}", 11), `\pL{200}`, strings.Repeat("a", maxStringBytes+1)} {
 			a.pattern = &bad
 			a.refused(kerr.InvalidRegularExpression)
 		}

@@ -35,7 +35,7 @@ func (s *shard) found(step *coordinator.Step, g *group, b beat, resp *kmsg.Consu
 			s.Logger.Info("group keeps the classic protocol", "group", clip(g.id), "reason", err)
 			return kafka.Errorf(kerr.GroupIDNotFound, "the classic group %q cannot take up the consumer protocol: %v", clip(g.id), err)
 		}
-		first = epoch(g.generation)
+		first = max(first, epoch(g.generation))
 	}
 	// With no hash of its topics, the group makes its own targets at once.
 	d.putPlan(&targetVersion{epoch: first})

@@ -30,7 +30,7 @@ func (c *Cluster) missingGroup(ctx context.Context, name string) error {
 	if nearest := config.Nearest(name, names); nearest != name {
 		return &MissingError{"group", name, nearest}
 	}
-	return fmt.Errorf("group %q is not a classic consumer group", name)
+	return fmt.Errorf("group %q is not a consumer group", name)
 }
 
 // DescribeGroup returns a group's members, offsets and lag.
@@ -39,6 +39,9 @@ func (c *Cluster) DescribeGroup(ctx context.Context, name string) (kadm.Describe
 	group := all[name]
 	err = cmp.Or(err, group.Error())
 	if errors.Is(err, kerr.GroupIDNotFound) || err == nil && group.State == deadState {
+		group, err = c.consumerGroupLag(ctx, name)
+	}
+	if errors.Is(err, kerr.GroupIDNotFound) {
 		return group, c.missingGroup(ctx, name)
 	}
 	if err != nil {
@@ -66,7 +69,12 @@ func (c *Cluster) checkIdle(ctx context.Context, name string) error {
 	const mostNamed = 10
 	all, err := c.admin.DescribeGroups(ctx, name)
 	group := all[name]
-	if err := cmp.Or(err, group.Err); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+	if err = cmp.Or(err, group.Err); errors.Is(err, kerr.GroupIDNotFound) || err == nil && group.State == deadState {
+		var consumers kadm.DescribedConsumerGroup
+		consumers, err = c.describeConsumerGroup(ctx, name)
+		group.Members = classicMembers(consumers)
+	}
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return err
 	}
 	if len(group.Members) == 0 {
