@@ -50,7 +50,7 @@ func (c *consumerGroup) describe(d *kmsg.ConsumerGroupDescribeResponseGroup) {
 		dm := kmsg.ConsumerGroupDescribeResponseGroupMember{
 			MemberID: m.id, InstanceID: p.instanceID, RackID: p.rackID, MemberEpoch: int32(m.epoch), MemberType: consumerMemberType,
 			ClientID: p.client.ID, ClientHost: p.client.Host, SubscribedTopics: p.topics, SubscribedTopicRegex: new(p.pattern),
-			Assignment: describePartitions(m.assigned.partitions(), image), TargetAssignment: describePartitions(m.target, image),
+			Assignment: describePartitions(m.assigned.with(m.revoking).partitions(), image), TargetAssignment: describePartitions(m.target, image),
 		}
 		if p.guest != nil {
 			dm.MemberType = classicMemberType

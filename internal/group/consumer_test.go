@@ -446,6 +446,8 @@ func TestConsumerGroupIsListedDescribedAndDeleted(t *testing.T) {
 		is(f, list([]string{"reconciling"}, nil), "g consumer consumer Reconciling;")
 		is(f, list(nil, []string{"classic", "share"}), "h classic consumer Stable;")
 
+		// What a member has yet to revoke still shows as its own.
+		a.beat().has("2: t-0 t-1")
 		d := f.description()
 		m := d.Members[0]
 		is(f, fmt.Sprintln(d.Epoch, d.AssignmentEpoch, m.MemberID, *m.InstanceID, m.MemberEpoch, m.MemberType, m.ClientHost, m.SubscribedTopics,

@@ -29,17 +29,27 @@ func (s *shard) found(step *coordinator.Step, g *group, b beat, resp *kmsg.Consu
 	}
 	d := newConsumerGroup(g).draft(step)
 	defer d.close()
-	first := firstEpoch
+	version := groupVersion{epoch: firstEpoch, since: step.Timestamp()}
+	plan := targetVersion{epoch: firstEpoch}
 	if g.state != empty {
 		if err := d.takeInGuests(); err != nil {
 			s.Logger.Info("group keeps the classic protocol", "group", clip(g.id), "reason", err)
 			return kafka.Errorf(kerr.GroupIDNotFound, "the classic group %q cannot take up the consumer protocol: %v", clip(g.id), err)
 		}
-		first = max(first, epoch(g.generation))
+		switch {
+		case g.generation > 0:
+			version.epoch, plan.epoch = epoch(g.generation), epoch(g.generation)
+		case text(b.SubscribedTopicRegex) == "":
+			// The first target is sure to be made in this step, so no member is told epoch 0.
+			plan.epoch, d.reason = 0, "a member joined"
+		}
+		// Without the hash of its topics, the group makes targets of its own at once.
+		if g.state == stable && d.coversItsTopics() {
+			version.topicsHash = d.hashTopics(s.Image())
+		}
 	}
-	// With no hash of its topics, the group makes its own targets at once.
-	d.putPlan(&targetVersion{epoch: first})
-	d.putVersion(&groupVersion{epoch: first, since: step.Timestamp()})
+	d.putPlan(&plan)
+	d.putVersion(&version)
 	if g.stored != nil {
 		d.add(encodeGroupKey(g.id), nil)
 	}
@@ -76,6 +86,26 @@ func (d *draft) takeInGuests() error {
 		d.cut()
 	}
 	return nil
+}
+
+// coversItsTopics reports whether each partition of the subscribed topics is in a target.
+func (c *consumerGroup) coversItsTopics() bool {
+	targets := make(map[kafka.PartitionID]bool)
+	for _, m := range c.members {
+		for _, p := range m.target {
+			targets[p] = true
+		}
+	}
+	image := c.group.shard.Image()
+	for name := range c.readers {
+		t := image.Topic(name)
+		for index := 0; t != nil && index < len(t.Partitions); index++ {
+			if !targets[kafka.PartitionID{Topic: t.ID, Index: int32(index)}] {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (g *group) asGuest(m *member, image *metadata.Image) (consumerMember, error) {
@@ -186,7 +216,7 @@ func (g *group) joinEmptyConsumerGroup(step *coordinator.Step, req *joinRequest,
 	}
 	d := g.consumers.draft(step)
 	defer d.close()
-	if err := d.becomeClassic(&kmsg.GroupMetadataValue{Version: groupValueVersion, ProtocolType: consumerProtocol, CurrentStateTimestamp: int64(d.version.since)}); err != nil {
+	if err := d.becomeClassic(&kmsg.GroupMetadataValue{Version: groupValueVersion, CurrentStateTimestamp: int64(d.version.since)}); err != nil {
 		return err
 	}
 	return g.join(step, req, reply)

@@ -138,15 +138,15 @@ func TestUpgradeDuringARebalanceSendsTheWaitingBack(t *testing.T) {
 func TestStaticMembersChangeProtocolOneByOne(t *testing.T) {
 	script(t, func(f *fixture) {
 		old := f.static("a").leadAlone(encodeAssignment(ofT(0, 1, 2, 3), nil))
-		p := f.staticPeer("p", "a").beat().has("2: t-0 t-1 t-2 t-3")
+		p := f.staticPeer("p", "a").beat().has("1: t-0 t-1 t-2 t-3")
 		old.heartbeat(kerr.FencedInstanceID)
 		q := f.staticPeer("q", "b")
 		f.converge(p, q)
 
 		p.leave(awayEpoch)
 		a := f.static("a")
-		a.gets("3 [t-0 t-1]")
-		q.beat().has("3: t-2 t-3")
+		a.gets("2 [t-0 t-1]")
+		q.beat().has("2: t-2 t-3")
 		q.leave(awayEpoch)
 		b := f.static("b")
 		b.protocols = []string{"other", "range"}
@@ -158,6 +158,26 @@ func TestStaticMembersChangeProtocolOneByOne(t *testing.T) {
 		a.join().joined(nil)
 		b.joined(nil)
 		f.settle(a, b)
+	})
+}
+
+func TestUpgradeByAStaticMemberAssignsWhatTheLeaderHadNot(t *testing.T) {
+	script(t, func(f *fixture) {
+		f.static("a").leadAlone(encodeAssignment(ofT(0, 1, 2), nil))
+		f.staticPeer("p", "a").beat().has("2: t-0 t-1 t-2 t-3")
+	})
+}
+
+func TestUpgradeBeforeTheFirstGenerationGivesAnEpoch(t *testing.T) {
+	script(t, func(f *fixture) {
+		f.config.InitialRebalanceDelay = time.Second
+		f.restart()
+		old := f.consumer("old").join()
+		p := f.peer("p")
+		p.topics = []string{}
+		p.beat().has("1:")
+		old.joined(kerr.RebalanceInProgress)
+		old.gets("1 [t-0 t-1 t-2 t-3]")
 	})
 }
 
@@ -197,7 +217,9 @@ func TestGuestRequestsAreChecked(t *testing.T) {
 		stranger.sendJoin().joined(kerr.InconsistentGroupProtocol)
 		req := guest.joinRequest()
 		req.Protocols[0].Metadata = []byte{0, 3, 1}
-		f.code(f.c.Join(f.Context(), Client{}, req).ErrorCode, kerr.InconsistentGroupProtocol)
+		resp := f.c.Join(f.Context(), Client{}, req)
+		f.code(resp.ErrorCode, kerr.InconsistentGroupProtocol)
+		is(f, resp.MemberID, "")
 		stranger.id, stranger.generation = "p", 2
 		stranger.heartbeat(kerr.UnknownMemberID)
 		guest.generation++
@@ -277,6 +299,11 @@ func TestEmptyGroupChangesProtocolWhateverThePolicy(t *testing.T) {
 		p.leave(leaveEpoch)
 		old.sendJoin().joined(kerr.UnknownMemberID)
 		f.consumersAre("Empty")
+		// A client that never comes back with its id must not cut the retention short.
+		f.pass(retention - time.Hour)
+		f.peer("q").beat().leave(leaveEpoch)
+		f.consumer("gone").sendJoin().joined(kerr.MemberIDRequired)
+		f.pass(2 * time.Hour)
 		f.stable(f.consumer("new"))
 		f.restart()
 		f.is("Stable new")

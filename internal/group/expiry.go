@@ -68,7 +68,7 @@ func (g *group) expiryOf(p Position) kafka.Timestamp {
 	case !g.vacant():
 	case g.consumers != nil:
 		since = max(since, g.consumers.version.since)
-	case g.protocolType != "":
+	case g.stored != nil:
 		since = max(since, g.stateSince)
 	}
 	return addSaturating(since, g.shard.Config.OffsetsRetention.Milliseconds())

@@ -161,16 +161,17 @@ func (c *consumerGroup) heartbeatGuest(step *coordinator.Step, req *kmsg.Heartbe
 	}
 	settings := c.settings()
 	c.renew(step, m, settings)
-	// A guest does not watch its topics, and there may be no other kind of member.
 	d := c.draft(step)
 	defer d.close()
-	d.review("")
-	d.retarget(settings)
-	if err := d.write(); err != nil {
-		return err
+	if c.guests == len(c.members) {
+		// No other heartbeat will notice that topics have changed or members have left.
+		d.review("")
+		d.retarget(settings)
+		if err := d.write(); err != nil {
+			return err
+		}
+		d.logEpoch(m.id)
 	}
-	d.logEpoch(m.id)
-
 	if m = c.member(m.id); m.epoch >= c.plan.epoch && m.phase != yielding && (m.phase == settled || c.stillAwaits(m)) {
 		return nil
 	}

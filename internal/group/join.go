@@ -106,7 +106,10 @@ func (s *shard) join(step *coordinator.Step, req *joinRequest, reply *joinReply)
 	case g.vacant():
 		return g.joinEmptyConsumerGroup(step, req, reply)
 	default:
-		return g.consumers.joinGuest(step, req, reply)
+		if err := g.consumers.joinGuest(step, req, reply); err != nil {
+			reply.Send(step, joinError("", err))
+		}
+		return nil
 	}
 }
 

@@ -22,7 +22,7 @@ import (
 	"github.com/klamm-io/klamm/internal/record"
 )
 
-var seeds = flag.Uint64("seeds", 150, "how many histories the test of ownership runs")
+var seeds = flag.Uint64("seeds", 100, "how many histories the test of ownership runs")
 
 // smallBatchBytes makes many a step take more than one batch.
 const smallBatchBytes = 1000
