@@ -7,13 +7,17 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/group"
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/link"
+	"github.com/klamm-io/klamm/internal/marker"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/txn"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -26,6 +30,8 @@ type Options struct {
 	Logger     *slog.Logger
 	// LogLevel is that of all the node's loggers.
 	LogLevel *slog.LevelVar
+	// Dial reaches other brokers.
+	Dial wire.Dialer
 }
 
 // Broker serves clients.
@@ -37,8 +43,13 @@ type Broker struct {
 	logger     *slog.Logger
 	logLevel   *slog.LevelVar
 
+	peers        *peer.Pool
+	transactions *txn.Coordinator
+	markers      *marker.Writer
+	checkBudget  *semaphore.Weighted
+
 	apis        []wire.API
-	ledGroups   map[int32]kafka.LeaderEpoch // leadGroups' own
+	led         map[kafka.TopicPartition]kafka.LeaderEpoch // leadCoordinators' own
 	sessions    *sessionCache
 	conversions *conversions
 	producerIDs *producerIDs
@@ -52,12 +63,20 @@ func New(opts Options) *Broker {
 		cfg: opts.Config, controller: opts.Controller, replicas: opts.Replicas, groups: opts.Groups, logger: opts.Logger, logLevel: opts.LogLevel,
 		sessions: newSessionCache(opts.Config.FetchSessionSlots), producerIDs: newProducerIDs(),
 		conversions: newConversions(),
-		ledGroups:   map[int32]kafka.LeaderEpoch{},
+		led:         map[kafka.TopicPartition]kafka.LeaderEpoch{},
+		peers:       peer.NewPool(peer.Options{Self: opts.Config.NodeID, Dial: opts.Dial, Listener: opts.Config.InterBrokerListener}),
 	}
-	b.replicas.OnUpdate(b.leadGroups)
-	b.apis = slices.Concat(b.dataAPIs(), b.adminAPIs(), b.groupAPIs(), b.quorumAPIs())
+	b.startTransactions()
+	b.replicas.OnUpdate(b.leadCoordinators)
+	b.apis = slices.Concat(b.dataAPIs(), b.adminAPIs(), b.groupAPIs(), b.transactionAPIs(), b.quorumAPIs())
 	slices.SortFunc(b.apis, func(x, y wire.API) int { return int(x.Key - y.Key) })
 	return b
+}
+
+// Close stops the work in the background.
+func (b *Broker) Close() {
+	b.transactions.Close()
+	b.peers.Close()
 }
 
 // APIs returns all that the broker serves, by key.
@@ -79,31 +98,12 @@ func (b *Broker) dataAPIs() []wire.API {
 
 // Apply takes in a change to the cluster's metadata.
 func (b *Broker) Apply(prev, next *metadata.Image) {
+	// A coordinator that this makes must not send its markers by older metadata.
+	b.peers.Apply(next)
 	b.replicas.Apply(next)
 	for old, t := range next.ChangedSince(prev) {
 		if t == nil {
 			b.groups.TopicDeleted(old.Name, old.ID)
-		}
-	}
-}
-
-// leadGroups hands the coordinator each partition of the offsets topic that this
-// broker leads under a new epoch, and takes from it those that it no longer does.
-func (b *Broker) leadGroups(t *replica.Topic) {
-	if t.Name != kafka.OffsetsTopic {
-		return
-	}
-	for i, state := range t.Partitions {
-		index := int32(i)
-		epoch, led := b.ledGroups[index]
-		switch p, err := t.Partition(index); {
-		case err != nil || state.Leader != b.cfg.NodeID:
-			if delete(b.ledGroups, index); led {
-				b.groups.Resign(index)
-			}
-		case !led || epoch != state.LeaderEpoch:
-			b.ledGroups[index] = state.LeaderEpoch
-			b.groups.Lead(index, int32(len(t.Partitions)), p.Term(state.LeaderEpoch))
 		}
 	}
 }

@@ -20,7 +20,7 @@ const (
 	shareCoordinator       = 2
 )
 
-// findCoordinator names the broker that serves a group.
+// findCoordinator names the broker that serves a group or a transactional id.
 //
 // v1 adds the kind of coordinator and an error message, v4 takes many keys at
 // once, and v6 adds share groups.
@@ -56,21 +56,20 @@ func (b *Broker) findCoordinator(ctx context.Context, c *wire.Client, req *kmsg.
 // coordinatorTopic returns the internal topic whose leaders are the
 // coordinators of a kind, and creates it on first use.
 func (b *Broker) coordinatorTopic(ctx context.Context, kind int8) (*metadata.Topic, error) {
+	var name string
 	switch kind {
 	case groupCoordinator:
-		t, err := b.ensureOffsetsTopic(ctx)
-		if err != nil {
-			return nil, kafka.Errorf(kerr.CoordinatorNotAvailable, "cannot create %s: %v", kafka.OffsetsTopic, err)
-		}
-		return t, nil
+		name = kafka.OffsetsTopic
 	case transactionCoordinator:
-		// On this code both librdkafka and the Java client stop and show the message.
-		// The former retries on INVALID_REQUEST, and the latter hides the message of
-		// TRANSACTIONAL_ID_AUTHORIZATION_FAILED.
-		return nil, kafka.Errorf(kerr.ClusterAuthorizationFailed, "this broker does not serve transactions: leave transactional.id unset")
+		name = kafka.TransactionsTopic
 	case shareCoordinator:
 		return nil, kafka.Errorf(kerr.InvalidRequest, "this broker does not serve share groups")
 	default:
 		return nil, kafka.Errorf(kerr.InvalidRequest, "there is no coordinator of type %d", kind)
 	}
+	t, err := b.ensureInternalTopic(ctx, name)
+	if err != nil {
+		return nil, kafka.Errorf(kerr.CoordinatorNotAvailable, "cannot create %s: %v", name, err)
+	}
+	return t, nil
 }

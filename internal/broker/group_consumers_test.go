@@ -207,11 +207,3 @@ func TestNewConsumerResumesAfterANodeRestart(t *testing.T) {
 	n.produceRound("b")
 	n.consumer().consumeRound("b", 4)
 }
-
-func TestTransactionalProducerIsToldWhyItCannotStart(t *testing.T) {
-	n := startGroupNode(t)
-	_, _, err := n.connect(kgo.TransactionalID("x")).ProducerID(n.ctx)
-	if err == nil || n.ctx.Err() != nil {
-		t.Fatalf("got %v, want a prompt refusal", err)
-	}
-}

@@ -214,7 +214,7 @@ func TestClientIsSentToFindItsCoordinatorFirst(t *testing.T) {
 
 func TestOtherCoordinatorsAreRefusedForGood(t *testing.T) {
 	n := startGroupNode(t)
-	for kind, cause := range map[int8]string{1: "transactions", 2: "share groups", 3: "type 3"} {
+	for kind, cause := range map[int8]string{2: "share groups", 3: "type 3"} {
 		got := n.send(6, &kmsg.FindCoordinatorRequest{CoordinatorType: kind, CoordinatorKeys: []string{"x"}}).(*kmsg.FindCoordinatorResponse).Coordinators[0]
 		if err := kerr.ErrorForCode(got.ErrorCode); err == nil || kerr.IsRetriable(err) || !strings.Contains(*got.ErrorMessage, cause) {
 			t.Errorf("type %d: got %v, %+v", kind, err, got)

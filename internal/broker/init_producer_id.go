@@ -10,15 +10,20 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// initProducerID serves InitProducerId, for idempotent producers.
+// initProducerID gives a producer its id and epoch.
 //
-// v3 lets a producer name the id that it has, but one without a transactional id
-// gets a new one all the same.
+// v3 lets a producer name the id that it has (KIP-360), but one without a
+// transactional id gets a new one all the same. v4 adds PRODUCER_FENCED.
 func (b *Broker) initProducerID(ctx context.Context, _ *wire.Client, req *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
 	resp := kmsg.NewPtrInitProducerIDResponse()
 	resp.ProducerID, resp.ProducerEpoch = int64(kafka.NoProducerID), int16(kafka.NoProducerEpoch)
-	if req.TransactionalID != nil || (req.ProducerID == -1) != (req.ProducerEpoch == -1) {
+	if (req.ProducerID == -1) != (req.ProducerEpoch == -1) {
 		resp.ErrorCode = kerr.InvalidRequest.Code
+		return resp
+	}
+	if req.TransactionalID != nil {
+		p, err := b.transactions.Init(ctx, *req.TransactionalID, req.TransactionTimeoutMillis, producerOf(req.ProducerID, req.ProducerEpoch))
+		resp.ErrorCode, resp.ProducerID, resp.ProducerEpoch = fencingCode(err, req.Version >= 4), int64(p.ID), int16(p.Epoch)
 		return resp
 	}
 	id, err := b.nextProducerID(ctx)

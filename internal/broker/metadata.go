@@ -105,12 +105,8 @@ func (b *Broker) createMissing(ctx context.Context, names []string) {
 	image := b.controller.Image()
 	var missing []controller.NewTopic
 	for name := range withoutRepeats(names) {
-		switch {
-		case image.Topic(name) != nil || controller.CheckTopicName(name) != nil:
-		case name == kafka.OffsetsTopic:
-			missing = append(missing, b.offsetsTopic())
-		default:
-			missing = append(missing, controller.NewTopic{Name: name, Partitions: b.cfg.NumPartitions, ReplicationFactor: b.cfg.DefaultReplicationFactor})
+		if image.Topic(name) == nil && controller.CheckTopicName(name) == nil {
+			missing = append(missing, b.topicOnFirstUse(name))
 		}
 	}
 	if len(missing) == 0 {

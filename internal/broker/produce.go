@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,17 +42,19 @@ type produce struct {
 // to the reply, so that the connection's next request can be read meanwhile.
 //
 // Up to v2 records come in the old message formats, and are converted. v7 allows
-// zstd, v8 reports on single records, and v13 names topics by id.
-func (b *Broker) produce(_ context.Context, c *wire.Client, version int16, body []byte) (wire.Reply, error) {
+// zstd, v8 reports on single records, v11 adds TRANSACTION_ABORTABLE, v12 adds
+// partitions to a transaction by itself (KIP-890), and v13 names topics by id.
+func (b *Broker) produce(ctx context.Context, c *wire.Client, version int16, body []byte) (wire.Reply, error) {
 	p := b.produces.get()
 	p.broker, p.client, p.response.Version = b, c, version
 	if err := p.request.decode(version, body); err != nil {
 		p.recycle()
 		return nil, err
 	}
+	refusal := p.checkTransaction(ctx, len(body))
 	now := time.Now()
 	p.deadline = now.Add(max(time.Duration(p.request.timeoutMs)*time.Millisecond, minCommitWait))
-	failure := p.appendAll(kafka.Timestamp(now.UnixMilli()))
+	failure := p.appendAll(kafka.Timestamp(now.UnixMilli()), refusal)
 	// A waiting reply must not keep the request's buffer alive outside the budget.
 	p.request.reset()
 	if p.request.acks != 0 {
@@ -65,8 +68,9 @@ func (b *Broker) produce(_ context.Context, c *wire.Client, version int16, body 
 	return nil, nil
 }
 
-// appendAll writes each partition's batch, and returns the last failure.
-func (p *produce) appendAll(now kafka.Timestamp) (failure error) {
+// appendAll writes each partition's batch, unless there is a refusal for all, and
+// returns the last failure.
+func (p *produce) appendAll(now kafka.Timestamp, refusal error) (failure error) {
 	req := &p.request
 	p.results = slices.Grow(p.results, len(req.partitions))
 	for _, t := range req.topics {
@@ -77,7 +81,7 @@ func (p *produce) appendAll(now kafka.Timestamp) (failure error) {
 			result := &p.results[len(p.results)-1]
 			result.Default()
 			result.Partition = in.index
-			commit, err := replica.Commit{}, topicErr
+			commit, err := replica.Commit{}, cmp.Or(refusal, topicErr, in.refusal)
 			if err == nil {
 				commit, err = p.appendOne(topic, in, now, result)
 			}
@@ -133,10 +137,9 @@ func (p *produce) appendOne(t *replica.Topic, in producePartition, now kafka.Tim
 	if err != nil {
 		return replica.Commit{}, err
 	}
-	if batch.IsTransactional() {
-		return replica.Commit{}, kafka.Errorf(kerr.TransactionalIDAuthorizationFailed, "this broker does not serve transactions")
-	}
-	appended, commit, err := partition.Append(replica.Write{Batch: batch, Now: now, Epoch: kafka.NoLeaderEpoch, AllAcks: p.request.acks == acksAll})
+	appended, commit, err := partition.Append(replica.Write{
+		Batch: batch, Now: now, Epoch: kafka.NoLeaderEpoch, AllAcks: p.request.acks == acksAll, Transaction: in.check,
+	})
 	if err != nil {
 		return replica.Commit{}, err
 	}
@@ -189,6 +192,9 @@ func (p *produce) Encode(out *wire.Output) error {
 	defer p.recycle()
 	if p.settled < len(p.commits) {
 		return errors.New("the connection failed before the write was committed")
+	}
+	for i := range p.results {
+		p.results[i].ErrorCode = produceCode(p.response.Version, p.results[i].ErrorCode)
 	}
 	p.nameLeaders()
 	buf := p.response.AppendTo(out.Buf)

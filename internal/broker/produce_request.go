@@ -16,10 +16,11 @@ const maxProduceEntries = 50_000
 // produceRequest is a Produce request, decoded in place and without allocation:
 // its names and records point into the connection's buffer.
 type produceRequest struct {
-	acks       int16
-	timeoutMs  int32
-	topics     []produceTopic
-	partitions []producePartition // of all the topics, in order
+	transactionalID []byte // nil for none
+	acks            int16
+	timeoutMs       int32
+	topics          []produceTopic
+	partitions      []producePartition // of all the topics, in order
 }
 
 type produceTopic struct {
@@ -31,12 +32,15 @@ type produceTopic struct {
 type producePartition struct {
 	index   int32
 	records []byte
+	// A transactional batch gets one of these before it is appended.
+	check   kafka.TransactionCheck
+	refusal error
 }
 
 func (p *produceRequest) decode(version int16, body []byte) error {
 	r := bodyReader{Reader: kbin.Reader{Src: body}, flexible: version >= 9}
 	if version >= 3 {
-		r.text() // the transactional id
+		p.transactionalID = r.text()
 	}
 	p.acks, p.timeoutMs = r.Int16(), r.Int32()
 	for range r.count() {
@@ -62,7 +66,9 @@ func (p *produceRequest) decode(version int16, body []byte) error {
 }
 
 // reset drops all that points into the connection's buffer.
-func (p *produceRequest) reset() { p.topics, p.partitions = reset(p.topics), reset(p.partitions) }
+func (p *produceRequest) reset() {
+	p.transactionalID, p.topics, p.partitions = nil, reset(p.topics), reset(p.partitions)
+}
 
 // bodyReader reads the fields that flexible versions spell differently.
 type bodyReader struct {

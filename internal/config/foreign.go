@@ -50,8 +50,10 @@ const meaningless = `
 	quota.window. remote.fetch.max.wait.ms remote.list.offsets.request.timeout.ms remote.log. replica.fetch.backoff.ms
 	replica.fetch.min.bytes replica.high.watermark.checkpoint.interval.ms replica.lag.max.messages replica.socket.
 	replication.quota. request.timeout.ms reserved.broker.max.id server.max.startup.time.ms share.
-	socket.connection.setup. socket.listen.backlog.size super.users telemetry.max.bytes transaction.
-	transactional.id.expiration.ms unclean.leader.election.interval.ms unstable. zookeeper.`
+	socket.connection.setup. socket.listen.backlog.size super.users telemetry.max.bytes
+	transaction.abort.timed.out.transaction.cleanup.interval.ms transaction.partition.verification.enable
+	transaction.remove.expired.transaction.cleanup.interval.ms transaction.state.log.load.buffer.size
+	transaction.two.phase.commit.enable unclean.leader.election.interval.ms unstable. zookeeper.`
 
 // foreignNames lists every key and family that is Kafka's and not Klamm's.
 var foreignNames = sync.OnceValue(func() []string {

@@ -62,6 +62,10 @@ func TestNoConfigMeansLoopbackAndLocalData(t *testing.T) {
 		ControlledShutdown: true, AutoLeaderRebalance: true, LeaderImbalanceCheckInterval: 5 * time.Second,
 		AutoBalanceAbsence: 15 * time.Minute, AutoBalanceThrottleBytes: 50 << 20,
 		ReplicaLagTime: 30 * time.Second, ReplicaFetchWait: 500 * time.Millisecond, ReplicaFetchMaxBytes: 1 << 20, ReplicaFetchResponseMaxBytes: 10 << 20,
+		Transactions: Transactions{
+			MaxTimeout: 15 * time.Minute, IDExpiration: 7 * 24 * time.Hour,
+			TopicPartitions: 50, TopicReplicationFactor: 3, TopicMinISR: 2, TopicSegmentBytes: 100 << 20,
+		},
 		Groups: Groups{
 			MinSessionTimeout: 6 * time.Second, MaxSessionTimeout: 30 * time.Minute, InitialRebalanceDelay: 3 * time.Second,
 			OffsetsRetention: 7 * 24 * time.Hour, OffsetsRetentionCheckInterval: 10 * time.Minute, CommitTimeout: 5 * time.Second,
@@ -91,8 +95,7 @@ func TestKafkasSingleNodeFileStartsAClusterOfOne(t *testing.T) {
 		expect(t, "id is set", n.NodeIDSet, true)
 		expect(t, "warnings", warnings, []string{
 			"these Kafka settings have no meaning here and are ignored: num.network.threads, num.io.threads, " +
-				"num.recovery.threads.per.data.dir, share.coordinator.state.topic.replication.factor, share.coordinator.state.topic.min.isr, " +
-				"transaction.state.log.replication.factor, transaction.state.log.min.isr",
+				"num.recovery.threads.per.data.dir, share.coordinator.state.topic.replication.factor, share.coordinator.state.topic.min.isr",
 		})
 	}
 }

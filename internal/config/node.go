@@ -122,7 +122,8 @@ type Node struct {
 	ReplicaFetchResponseMaxBytes int
 	RackAwareFetch               bool
 
-	Groups Groups
+	Groups       Groups
+	Transactions Transactions
 
 	// static holds the broker keys that the file and the overrides set.
 	static map[string]string

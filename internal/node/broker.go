@@ -68,7 +68,8 @@ func (n *Node) startBroker(ctx context.Context, dirs *claim, control *link.Link)
 
 	groups := group.New(group.Options{Config: cfg.Groups, Logger: logger, Image: control.Image})
 	n.onClose(func() error { groups.Close(); return nil })
-	b := broker.New(broker.Options{Config: cfg, Controller: control, Replicas: replicas, Groups: groups, Logger: logger, LogLevel: n.logLevel})
+	b := broker.New(broker.Options{Config: cfg, Controller: control, Replicas: replicas, Groups: groups, Dial: n.opts.Dial, Logger: logger, LogLevel: n.logLevel})
+	n.onClose(func() error { b.Close(); return nil })
 	control.Subscribe(b.Apply)
 	// The link calls into all the other parts, so it stops before them.
 	n.onClose(control.Close)
@@ -132,9 +133,10 @@ func (n *Node) describe(dirs *claim, host string) metadata.Broker {
 		ID: cfg.NodeID, Rack: cfg.Rack, DiskIDs: dirs.diskIDs(cfg.LogDirs), Endpoints: n.endpoints(), Host: host, Incarnation: kafka.RandomID(),
 		FormatLevel: metadata.FormatLevel, Dirs: cfg.LogDirs, CordonedDirs: cfg.CordonedDirs,
 		Settings: metadata.Settings{
-			UncleanElection:      cfg.UncleanElection,
-			AutoLeaderRebalance:  cfg.AutoLeaderRebalance,
-			OffsetsTopicReplicas: int(cfg.Groups.OffsetsTopicReplicationFactor),
+			UncleanElection:           cfg.UncleanElection,
+			AutoLeaderRebalance:       cfg.AutoLeaderRebalance,
+			OffsetsTopicReplicas:      int(cfg.Groups.OffsetsTopicReplicationFactor),
+			TransactionsTopicReplicas: int(cfg.Transactions.TopicReplicationFactor),
 		},
 	}
 	b.Settings.MinISR, b.Settings.MinISRByTopic = cfg.MinInSyncReplicas()

@@ -1,0 +1,100 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/kafka"
+)
+
+// Describe returns the status of a transactional id.
+func (c *Coordinator) Describe(ctx context.Context, id string) (Status, error) {
+	a := c.ask(ctx, id, kafka.NoProducerID, func(s Status, _ facts) (*Status, answer) {
+		if !s.exists() {
+			return refuse(kerr.TransactionalIDNotFound)
+		}
+		return nil, answer{status: s}
+	})
+	// That the markers are slow to be written is just what an operator wants to see.
+	if errors.Is(a.err, kerr.ConcurrentTransactions) {
+		return a.status, nil
+	}
+	return a.status, a.err
+}
+
+// A Filter selects transactional ids. Nil maps and an empty pattern select all.
+type Filter struct {
+	States      map[State]bool
+	ProducerIDs map[kafka.ProducerID]bool
+	// LongerThanMs, unless negative, selects by the time since the start.
+	LongerThanMs int64
+	// Pattern is a regular expression for the whole id.
+	Pattern string
+}
+
+// Listed is a transactional id in a listing.
+type Listed struct {
+	ID         string
+	ProducerID kafka.ProducerID
+	State      State
+}
+
+// List returns the matching ids that this node coordinates, in order.
+func (c *Coordinator) List(ctx context.Context, f Filter) ([]Listed, error) {
+	matches, err := wholeMatch(f.Pattern)
+	if err != nil {
+		return nil, err
+	}
+	var all []Listed
+	for _, partition := range c.runtime.Partitions() {
+		var found []Listed
+		err := c.runtime.Do(ctx, partition, func(s *shard, step *coordinator.Step) error {
+			for _, t := range s.transactions {
+				if f.selects(t.Status, step.Timestamp()) {
+					found = append(found, Listed{t.id, t.Producer.ID, t.State})
+				}
+			}
+			return nil
+		})
+		if errors.Is(err, kerr.NotCoordinator) {
+			continue // it is another broker's to list now
+		}
+		if err != nil {
+			return nil, err
+		}
+		// A slow pattern must not hold up the shard.
+		all = append(all, slices.DeleteFunc(found, func(l Listed) bool { return !matches(l.ID) })...)
+	}
+	slices.SortFunc(all, func(a, b Listed) int { return strings.Compare(a.ID, b.ID) })
+	return all, nil
+}
+
+func (f Filter) selects(s Status, now kafka.Timestamp) bool {
+	return (f.States == nil || f.States[s.State]) &&
+		(f.ProducerIDs == nil || f.ProducerIDs[s.Producer.ID]) &&
+		(f.LongerThanMs < 0 || int64(now-s.Started) > f.LongerThanMs)
+}
+
+func wholeMatch(pattern string) (func(string) bool, error) {
+	if pattern == "" {
+		return func(string) bool { return true }, nil
+	}
+	if len(pattern) > maxPatternLength {
+		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "a pattern may have at most %d bytes", maxPatternLength)
+	}
+	re, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "%v", err)
+	}
+	re.Longest()
+	return func(id string) bool {
+		at := re.FindStringIndex(id)
+		return at != nil && at[0] == 0 && at[1] == len(id)
+	}, nil
+}

@@ -1,0 +1,39 @@
+package txn
+
+import (
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/kafka"
+)
+
+const (
+	// maxIDs and maxIDBytes bound the transactional ids and their length together.
+	// Each is shared evenly among the partitions of the transactions topic.
+	maxIDs     = 1_000_000
+	maxIDBytes = 256 << 20
+	// maxIDLength is the longest string that a record can hold.
+	maxIDLength = math.MaxInt16
+	// maxPartitions bounds one transaction. Its record lists them all.
+	maxPartitions = 50_000
+	// maxParked bounds the requests that wait for one transaction to complete.
+	maxParked = 64
+	// maxPatternLength bounds the regular expression of a listing.
+	maxPatternLength = 4096
+
+	// completionWait is how long after its end a transaction may keep requests
+	// waiting for its markers. Later ones get CONCURRENT_TRANSACTIONS at once.
+	completionWait = 500 * time.Millisecond
+	// commitTimeout bounds the wait of a reply for its record's commit.
+	commitTimeout = 5 * time.Second
+)
+
+// CheckID refuses what cannot be a transactional id.
+func CheckID(id string) error {
+	if id == "" || len(id) > maxIDLength {
+		return kafka.Errorf(kerr.InvalidRequest, "a transactional id must have 1 to %d bytes, and not %d", maxIDLength, len(id))
+	}
+	return nil
+}
