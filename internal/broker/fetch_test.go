@@ -3,6 +3,9 @@ package broker_test
 import (
 	"bytes"
 	"fmt"
+	"io"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -170,4 +173,30 @@ func TestASessionReportsOnlyNewsAndTakesTurns(t *testing.T) {
 	n.want("closing", "0", next().SessionID)
 	req.SessionEpoch = 4
 	n.wantCode("once closed", kerr.FetchSessionIDNotFound, next().ErrorCode)
+}
+
+// The one allocation is kmsg's, for the topic's list of partitions.
+func TestFetchingAllocatesOnlyToDecodeTheRequest(t *testing.T) {
+	n := startDataNode(t)
+	n.CreateTopic("t", 1)
+	n.write("t", 0, "a", "b", "c")
+	limit := 1.0
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		limit = 10 // the race detector makes pools drop a part of what they get
+	}
+	for isolation := range int8(2) {
+		req := wiretest.FetchRequest("t", 0)
+		req.IsolationLevel = isolation
+		n.Send(req)
+		frame, reply := wiretest.Frame(req, 0), make([]byte, 8+len(n.Next()))
+		allocations := testing.AllocsPerRun(200, func() {
+			_, _ = n.Write(frame)
+			if _, err := io.ReadFull(n.Conn, reply); err != nil {
+				t.Fatal(err)
+			}
+		})
+		if allocations > limit {
+			t.Errorf("a fetch with isolation level %d allocates %v times, want %v", isolation, allocations, limit)
+		}
+	}
 }
