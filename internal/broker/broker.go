@@ -69,6 +69,7 @@ func New(opts Options) *Broker {
 	b.startTransactions()
 	b.replicas.OnUpdate(b.leadCoordinators)
 	b.apis = slices.Concat(b.dataAPIs(), b.adminAPIs(), b.groupAPIs(), b.transactionAPIs(), b.quorumAPIs())
+	b.relayOldOffsets(b.apis)
 	slices.SortFunc(b.apis, func(x, y wire.API) int { return int(x.Key - y.Key) })
 	return b
 }
