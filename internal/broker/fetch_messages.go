@@ -24,7 +24,7 @@ const (
 	// maxConvertedBytes bounds the messages of one reply, unless it has only one.
 	maxConvertedBytes = 4 << 20
 	// maxUnsentBytes bounds the messages of all the replies that clients have yet to
-	// take. A reply under freeReplyBytes does not count, as any connection may hold that.
+	// take. A reply of up to freeReplyBytes is free, as any connection may hold that.
 	maxUnsentBytes = 64 << 20
 	freeReplyBytes = 64 << 10
 	// storedPieceBytes is how much of a log is read at a time, if its batches allow.
@@ -74,29 +74,45 @@ func (f *fetch) wantsMessages() bool { return f.request.Version < 4 }
 // reply is due. It is not if the batches had nothing for the client, such as
 // transactions' markers. The client cannot pass those, and would only ask again.
 func (f *fetch) convert(ctx context.Context) (due bool) {
+	if slices.ContainsFunc(f.items, func(item fetchItem) bool { return item.hasUnread() }) && f.makeMessages(ctx) {
+		return true
+	}
+	return ctx.Err() != nil || f.request.MinBytes <= 0 || len(f.items) == 0 ||
+		slices.ContainsFunc(f.items, func(item fetchItem) bool { return item.err != nil })
+}
+
+// makeMessages reports whether there are any. While clients that do not read use up
+// maxUnsentBytes, the others get small replies. Only a large message has to wait,
+// and it gives up its turn meanwhile.
+func (f *fetch) makeMessages(ctx context.Context) bool {
 	all := f.broker.conversions
-	if slices.ContainsFunc(f.items, func(item fetchItem) bool { return item.hasUnread() }) {
+	for held := int64(0); ; {
 		if all.turns.Acquire(ctx, 1) != nil {
-			return true
+			all.unsent.Release(held)
+			return false
+		}
+		if held == 0 && all.unsent.TryAcquire(maxConvertedBytes) {
+			held = maxConvertedBytes
 		}
 		c := all.idle.get()
 		f.conversion = c
 		c.writer.Reset(int8(f.request.Version / 2))
-		f.fillSets(ctx)
+		f.fillSets(ctx, int(min(max(held, freeReplyBytes), maxConvertedBytes)))
 
 		size := int64(len(c.writer.Bytes()))
-		switch {
-		case size == 0:
-		case size < freeReplyBytes:
-			return true
-		case all.unsent.Acquire(ctx, size) == nil:
+		if size > freeReplyBytes && (size <= held || all.unsent.TryAcquire(size-held)) {
+			all.unsent.Release(max(held-size, 0))
 			c.share = unsentShare{of: all.unsent, bytes: size}
 			return true
 		}
-		f.dropConversion()
+		if all.unsent.Release(held); 0 < size && size <= freeReplyBytes {
+			return true
+		}
+		if f.dropConversion(); size == 0 || all.unsent.Acquire(ctx, size) != nil {
+			return false
+		}
+		held = size
 	}
-	return ctx.Err() != nil || f.request.MinBytes <= 0 || len(f.items) == 0 ||
-		slices.ContainsFunc(f.items, func(item fetchItem) bool { return item.err != nil })
 }
 
 func (item *fetchItem) hasUnread() bool {
@@ -118,7 +134,7 @@ func (f *fetch) dropConversion() {
 }
 
 // fillSets gives the partitions their messages in turn, until the reply is full.
-func (f *fetch) fillSets(ctx context.Context) {
+func (f *fetch) fillSets(ctx context.Context, maxBytes int) {
 	writer := &f.conversion.writer
 	// Before v3 a client counts on its limit for each partition, knows of none for
 	// the reply, and so never reorders its partitions to give each a chance.
@@ -132,7 +148,7 @@ func (f *fetch) fillSets(ctx context.Context) {
 			continue
 		}
 		used, asked := len(writer.Bytes()), max(item.position.MaxBytes, 0)
-		room := max(min(int(f.request.MaxBytes), f.broker.cfg.FetchMaxBytes, maxConvertedBytes)-used, 0)
+		room := max(min(int(f.request.MaxBytes), f.broker.cfg.FetchMaxBytes, maxBytes)-used, 0)
 		limits := record.SetLimits{From: item.position.Offset, MaxBytes: min(asked, room)}
 		switch {
 		case used == 0 && strict:

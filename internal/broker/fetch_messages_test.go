@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -113,6 +114,35 @@ func TestOldRepliesAreBoundedAndEveryPartitionGetsItsTurn(t *testing.T) {
 		seen[fmt.Sprint(messageOffsets(n.Do(oldFetch(2, 1<<30, 0, 0, 0))))] = true
 	}
 	n.want("the replies", "map[[[0 1 2] [] []]:true [[] [0] []]:true [[] [] [0]]:true]", seen)
+}
+
+func TestOldClientsThatDoNotReadOnlySlowTheOthers(t *testing.T) {
+	n := startDataNode(t, "socket.send.buffer.bytes=4096")
+	n.CreateTopic("t", 1)
+	for range 5 {
+		n.Produce("t", 0, wiretest.Batch(nil, slices.Repeat([]string{strings.Repeat("v", 10_000)}, 100)...))
+	}
+	n.write("t", 0, strings.Repeat("v", 500_000))
+	replyBytes := func(c *wiretest.Conn) (size uint32) {
+		c.Send(oldFetch(0, 1<<30, 0))
+		if err := binary.Read(c, binary.BigEndian, &size); err != nil {
+			t.Fatal(err)
+		}
+		return size
+	}
+	var stalled []*wiretest.Conn
+	for range 16 {
+		stalled = append(stalled, n.dial())
+		n.want("a reply of about 4 MiB", "3", replyBytes(stalled[len(stalled)-1])>>20)
+	}
+	n.want("the next reply", "[[0 1 2 3 4 5]]", messageOffsets(n.Do(oldFetch(0, 1<<30, 0))))
+	waiting, large := n.dial(), oldFetch(0, 1<<30, 500)
+	waiting.Send(large)
+	n.want("one while a large message waits", "[[1 2 3 4 5 6]]", messageOffsets(n.Do(oldFetch(0, 1<<30, 1))))
+	for _, c := range stalled {
+		_ = c.Close()
+	}
+	n.want("the large message", "[[500]]", messageOffsets(waiting.Receive(large)))
 }
 
 func TestAnOldLongPollEndsWithAMessageOrItsTime(t *testing.T) {
