@@ -59,6 +59,9 @@ func TestFetchRepliesAreWhatKmsgEncodes(t *testing.T) {
 				fenced = failed(3, kerr.FencedLeaderEpoch)
 			}
 			diverged.DivergingEpoch.Epoch, diverged.DivergingEpoch.EndOffset = 0, 0
+			if version >= 12 {
+				diverged.AbortedTransactions = nil
+			}
 			if version >= 13 {
 				unknown.ErrorCode = kerr.UnknownTopicID.Code
 			}

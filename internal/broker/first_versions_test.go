@@ -44,9 +44,8 @@ func TestListOffsetsV0ListsWhereSegmentsStart(t *testing.T) {
 func TestEveryAPIIsServedFromItsFirstVersion(t *testing.T) {
 	n := startAdminNode(t)
 	for _, api := range n.send(0, &kmsg.ApiVersionsRequest{}).(*kmsg.ApiVersionsResponse).ApiKeys {
-		// Kafka 4 has dropped that version of it, which no client ever sent.
-		if key := kmsg.Key(api.ApiKey); api.MinVersion > 0 && key != kmsg.WriteTxnMarkers {
-			t.Errorf("%s starts at v%d", key.Name(), api.MinVersion)
+		if api.MinVersion > 0 {
+			t.Errorf("%s starts at v%d", kmsg.Key(api.ApiKey).Name(), api.MinVersion)
 		}
 	}
 }
