@@ -15,7 +15,7 @@ import (
 // election or damage. Then the whole log is read, so no lock may be held.
 func (l *Log) ledgerAt(end kafka.Offset) (ledger, kafka.Offset, error) {
 	l.mu.Lock()
-	now, start, committed := l.ledger.clone(), l.start, l.committed
+	now, start, committed := l.cloneLedger(), l.start, l.committed
 	l.mu.Unlock()
 	if end >= now.turnsFrom || end <= start {
 		now.undo(end)
@@ -41,7 +41,7 @@ func (l *Log) ledgerAt(end kafka.Offset) (ledger, kafka.Offset, error) {
 	return read, end, l.searchError(err)
 }
 
-func (g *ledger) clone() ledger {
+func (g *ledger) cloneLedger() ledger {
 	c := *g
 	c.producers, c.open, c.turns = make(producers, len(g.producers)), slices.Clone(g.open), slices.Clone(g.turns)
 	for id, p := range g.producers {

@@ -21,20 +21,20 @@ func (s *script) writeChecked(b record.Batch, guard kafka.TransactionGuard) erro
 	return err
 }
 
-func transactional(id kafka.ProducerID, sequence int32) record.Batch {
-	return batchOf(&record.Producer{ID: id, BaseSequence: sequence, Transactional: true}, "k", "transactional")
+func transactional(sequence int32) record.Batch {
+	return batchOf(&record.Producer{ID: 1, BaseSequence: sequence, Transactional: true}, "k", "transactional")
 }
 
-func (s *script) transact(id kafka.ProducerID, sequence int32) {
+func (s *script) transact(sequence int32) {
 	s.Helper()
-	guard, err := s.leader().Guard(id, 0, sequence, false)
+	guard, err := s.leader().Guard(1, 0, sequence, false)
 	must(s, err)
-	must(s, s.writeChecked(transactional(id, sequence), guard))
+	must(s, s.writeChecked(transactional(sequence), guard))
 }
 
-func (s *script) mark(id kafka.ProducerID, commit bool) {
+func (s *script) mark(commit bool) {
 	s.Helper()
-	must(s, s.writeChecked(record.Marker{ProducerID: id, Commit: commit}.Batch(log.Now()), 0))
+	must(s, s.writeChecked(record.Marker{ProducerID: 1, Commit: commit}.Batch(log.Now()), 0))
 }
 
 func consumerRead(from kafka.Offset, committed bool) *Read {
@@ -53,12 +53,12 @@ func (s *script) wantStable(id kafka.NodeID, stable kafka.Offset, aborted ...log
 
 func TestCommittedReadsWaitForTheMarkerToCommit(t *testing.T) {
 	play(t, nil, func(s *script) {
-		s.transact(1, 0)
+		s.transact(0)
 		time.Sleep(time.Second)
 		later := log.Now()
 		s.write("plain")
 		s.settle(2, 3)
-		s.mark(1, false)
+		s.mark(false)
 		s.settle(2)
 		s.wantStable(1, 0)
 		s.wantStable(2, 0)
@@ -80,14 +80,14 @@ func TestCommittedReadsWaitForTheMarkerToCommit(t *testing.T) {
 
 func TestADeposedLeadersMarkerIsTakenBack(t *testing.T) {
 	play(t, nil, func(s *script) {
-		s.transact(1, 0)
+		s.transact(0)
 		s.settle(2, 3)
-		s.mark(1, false)
+		s.mark(false)
 		s.elect(2, 1, 3)
-		s.transact(1, 1)
+		s.transact(1)
 		s.settle(1, 3)
 		s.wantStable(1, 0)
-		s.mark(1, true)
+		s.mark(true)
 		s.settle(1, 3)
 		s.wantStable(1, 3)
 	})
@@ -101,10 +101,10 @@ func TestAGuardDoesNotOutliveAMarkerUnderAnotherLeader(t *testing.T) {
 		if _, err := s.on(1).Guard(1, 0, 0, false); !errors.Is(err, kerr.NotLeaderForPartition) {
 			t.Errorf("a follower's guard: %v", err)
 		}
-		s.mark(1, false)
+		s.mark(false)
 		s.settle(1, 3)
 		s.elect(1, 2, 3)
-		if err := s.writeChecked(transactional(1, 0), guard); !errors.Is(err, kerr.InvalidTxnState) {
+		if err := s.writeChecked(transactional(0), guard); !errors.Is(err, kerr.InvalidTxnState) {
 			t.Error(err)
 		}
 	})
@@ -113,25 +113,25 @@ func TestAGuardDoesNotOutliveAMarkerUnderAnotherLeader(t *testing.T) {
 func TestAFollowerThatStartsInsideATransactionHidesItsRest(t *testing.T) {
 	play(t, nil, func(s *script) {
 		s.setISR(1)
-		s.transact(1, 0)
-		s.transact(1, 1)
+		s.transact(0)
+		s.transact(1)
 		_, err := s.leader().DeleteRecords(1)
 		must(t, err)
 		s.wantStable(1, 1)
 		s.settle(2)
 		s.elect(2)
 		s.wantStable(2, 1)
-		s.mark(1, false)
+		s.mark(false)
 		s.wantStable(2, 3, log.AbortedTransaction{ProducerID: 1, First: 1})
 	})
 }
 
 func TestAReplicaThatMissedACompactedMarkerNeitherHangsNorShowsAbortedRecords(t *testing.T) {
 	play(t, map[string]string{"cleanup.policy": "compact", "delete.retention.ms": "1000", "max.compaction.lag.ms": "1000"}, func(s *script) {
-		s.transact(1, 0)
+		s.transact(0)
 		s.settle(2, 3)
 		s.setISR(1)
-		s.mark(1, false)
+		s.mark(false)
 		s.write("plain")
 		leader := s.leader()
 		for range 3 {
@@ -168,8 +168,8 @@ func TestACommittedReadOfPlainRecordsAllocatesNothing(t *testing.T) {
 
 func TestAReplayHasTheMarkers(t *testing.T) {
 	play(t, nil, func(s *script) {
-		s.transact(1, 0)
-		s.mark(1, true)
+		s.transact(0)
+		s.mark(true)
 		s.settle(2, 3)
 		var control []bool
 		must(t, s.leader().Term(0).Replay(t.Context(), func(b record.Batch) error {
