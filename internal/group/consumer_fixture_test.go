@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/coordinator/coordinatortest"
 	"github.com/klamm-io/klamm/internal/kafka"
 )
 
@@ -133,6 +134,17 @@ func (p *peer) commit(epoch, index int32, want error) {
 	c := (&consumer{f: p.f, group: "g", id: p.id, generation: epoch}).commitOf("t", 5)
 	c.Positions[0].Index = index
 	p.f.commit(c, want)
+}
+
+// keepBatches replaces the log with one that has only its first batches.
+func (f *fixture) keepBatches(n, maxBytes int) {
+	f.Helper()
+	kept := coordinatortest.NewLog(maxBytes)
+	for _, batch := range f.log.Batches()[:n] {
+		_, err := kept.Append(batch, kafka.TransactionCheck{})
+		f.err(err, nil)
+	}
+	f.log = kept
 }
 
 func (f *fixture) description() kmsg.ConsumerGroupDescribeResponseGroup {

@@ -177,6 +177,22 @@ func TestOperatorRemovesAStaticConsumerByInstanceID(t *testing.T) {
 	})
 }
 
+func TestCrashAmidARemovalOfManyStillAssignsTheirPartitions(t *testing.T) {
+	script(t, func(f *fixture) {
+		f.createTopicOf("t", 10)
+		var leavers []kmsg.LeaveGroupRequestMember
+		for i := range 10 {
+			leavers = append(leavers, kmsg.LeaveGroupRequestMember{MemberID: f.peer(fmt.Sprintf("%01000d", i)).beat().id})
+		}
+		before := len(f.log.Batches())
+		f.err(only(f.c.Leave(f.Context(), "g", leavers)), nil)
+		f.keepBatches(before+1, maxBatchBytes)
+		f.restart()
+		d := f.description()
+		is(f, fmt.Sprintln(d.State, len(d.Members)), "Assigning 7\n")
+	})
+}
+
 func TestGroupFollowsItsTopics(t *testing.T) {
 	script(t, func(f *fixture) {
 		a := f.peer("a")

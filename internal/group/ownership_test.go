@@ -332,16 +332,6 @@ func (w *world) sendSync(c *classicApp, joined *kmsg.JoinGroupResponse) {
 	synctest.Wait()
 }
 
-// keepBatches replaces the log with one that has only its first batches.
-func (w *world) keepBatches(n int) {
-	kept := coordinatortest.NewLog(smallBatchBytes)
-	for _, batch := range w.log.Batches()[:n] {
-		_, err := kept.Append(batch, kafka.TransactionCheck{})
-		w.err(err, nil)
-	}
-	w.log = kept
-}
-
 // tear may crash the coordinator within a step whose reply nobody has read.
 func (w *world) tear(before int) {
 	written := w.log.Batches()[before:]
@@ -360,7 +350,7 @@ func (w *world) tear(before int) {
 	kept := 1 + w.rng.IntN(len(written)-1)
 	w.note("the coordinator crashes after batch", kept, "of", len(written))
 	w.c.Close()
-	w.keepBatches(before + kept)
+	w.keepBatches(before+kept, smallBatchBytes)
 	w.restart()
 }
 
@@ -386,7 +376,7 @@ func (w *world) reload() {
 	before := w.consumerRecords()
 	w.c.Close()
 	w.compact(w.rng)
-	w.keepBatches(len(w.log.Batches()))
+	w.keepBatches(len(w.log.Batches()), smallBatchBytes)
 	w.restart()
 	if after := w.consumerRecords(); !reflect.DeepEqual(after, before) {
 		w.Fatalf("the group was %+v, and is loaded as %+v", before, after)
