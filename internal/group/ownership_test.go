@@ -225,14 +225,14 @@ func (w *world) workAsPeer(i int, a *app) {
 		w.tear(before)
 		return
 	}
-	switch code := kerr.ErrorForCode(resp.ErrorCode); code { //nolint:errorlint // these are the values themselves
-	case nil:
+	switch resp.ErrorCode {
+	case 0:
 		p.read(resp)
-	case kerr.FencedMemberEpoch, kerr.UnreleasedInstanceID:
+	case kerr.FencedMemberEpoch.Code, kerr.UnreleasedInstanceID.Code:
 		w.seen["fenced"]++
 		p.epoch, p.owned, p.assigned, a.unsure = 0, nil, nil, true
 	default:
-		w.Fatalf("%s got %v: %s", p.id, code, text(resp.ErrorMessage))
+		w.Fatalf("%s got %v: %s", p.id, kerr.ErrorForCode(resp.ErrorCode), text(resp.ErrorMessage))
 	}
 	w.note(i, "beats:", resp.ErrorCode, "epoch", p.epoch, "is assigned", w.spell(p.assigned), "owns", w.spell(p.owned))
 }
@@ -243,11 +243,12 @@ func (w *world) workAsClassic(i int, c *classicApp) {
 	case len(c.joins) > 0:
 		resp := <-c.joins
 		c.joins, code = nil, resp.ErrorCode
-		if w.lose() {
+		switch {
+		case w.lose():
 			code = kerr.NotCoordinator.Code
-		} else if code == kerr.MemberIDRequired.Code {
+		case code == kerr.MemberIDRequired.Code:
 			c.id = resp.MemberID
-		} else if code == 0 {
+		case code == 0:
 			c.id, c.generation, c.leads = resp.MemberID, resp.Generation, resp.LeaderID == resp.MemberID
 			w.sendSync(c, resp)
 		}
