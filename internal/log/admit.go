@@ -84,7 +84,7 @@ func (l *Log) admit(b record.Batch, check kafka.TransactionCheck) (a Appended, e
 	switch {
 	case id < 0:
 		return a, nil
-	case epoch < 0:
+	case epoch < kafka.NoProducerEpoch:
 		return a, kafka.Errorf(kerr.InvalidProducerEpoch, "producer %d has the impossible epoch %d", id, epoch)
 	case b.IsControl():
 		return a, l.admitMarker(b, check.BumpsEpoch)

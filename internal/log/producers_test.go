@@ -44,7 +44,7 @@ func TestSequencesAreChecked(t *testing.T) {
 		{"a new epoch", 1, 1, 0, 4, nil},
 		{"the old epoch", 1, 0, 4, 0, kerr.InvalidProducerEpoch},
 		{"an unknown producer goes on anywhere", 2, 0, math.MaxInt32 - 1, 6, nil},
-		{"but not under a negative epoch", 3, -1, 0, 0, kerr.InvalidProducerEpoch},
+		{"but not under an epoch below -1", 3, -2, 0, 0, kerr.InvalidProducerEpoch},
 		{"sequences wrap", 2, 0, 0, 8, nil},
 	} {
 		if a, err := send(l, step.id, step.epoch, step.sequence); !errors.Is(err, step.err) || a.Base != step.base {

@@ -18,8 +18,8 @@ type Term struct {
 func (p *Partition) Term(epoch kafka.LeaderEpoch) Term { return Term{partition: p, epoch: epoch} }
 
 // Append stores a batch and returns the offset after its last record.
-func (t Term) Append(b record.Batch, _ kafka.TransactionCheck) (kafka.Offset, error) {
-	a, _, err := t.partition.Append(Write{Batch: b, Now: log.Now(), Epoch: t.epoch, AllAcks: true})
+func (t Term) Append(b record.Batch, check kafka.TransactionCheck) (kafka.Offset, error) {
+	a, _, err := t.partition.Append(Write{Batch: b, Now: log.Now(), Epoch: t.epoch, AllAcks: true, Transaction: check})
 	return a.End, err
 }
 

@@ -166,9 +166,12 @@ func TestACommittedReadOfPlainRecordsAllocatesNothing(t *testing.T) {
 	})
 }
 
-func TestAReplayHasTheMarkers(t *testing.T) {
+func TestACoordinatorWritesUnderItsGuardAndReplaysTheMarkers(t *testing.T) {
 	play(t, nil, func(s *script) {
-		s.transact(0)
+		guard, err := s.leader().Guard(1, 0, -1, false)
+		must(t, err)
+		_, err = s.leader().Term(0).Append(transactional(-1), kafka.TransactionCheck{Guard: guard})
+		must(t, err)
 		s.mark(true)
 		s.settle(2, 3)
 		var control []bool
