@@ -31,13 +31,13 @@ type writer struct {
 
 // during runs write unless the request is late. It first stops the requests of
 // earlier rounds, and waits for them.
-func (r *rounds) during(ctx context.Context, from stamp, write func(context.Context)) (inTime bool) {
+func (r *rounds) during(ctx context.Context, from stamp, write func(context.Context)) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	w := &writer{round: from.round, cancel: cancel, done: make(chan struct{})}
 	s, earlier := r.enter(from.sender, w)
 	if s == nil {
-		return false
+		return
 	}
 	defer func() {
 		r.mu.Lock()
@@ -50,7 +50,6 @@ func (r *rounds) during(ctx context.Context, from stamp, write func(context.Cont
 		<-other.done
 	}
 	write(ctx)
-	return true
 }
 
 func (r *rounds) enter(id uint64, w *writer) (s *sender, earlier []*writer) {
