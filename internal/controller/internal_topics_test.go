@@ -9,10 +9,8 @@ import (
 
 func TestTheTransactionsTopicWorksOnOneBrokerAndGrowsToItsOwnSetting(t *testing.T) {
 	s := newScript(t, 0)
-	join := func(id kafka.NodeID) {
-		s.startWith(id, func(b *metadata.Broker) { b.Settings.TransactionsTopicReplicas = 2 })
-	}
-	join(1)
+	s.edit = func(b *metadata.Broker) { b.Settings.TransactionsTopicReplicas = 2 }
+	s.start(1)
 	topic := with(with(plain(kafka.TransactionsTopic, 3), cleanupPolicy, new("compact")), "min.insync.replicas", new("2"))
 	topic.ReplicationFactor, topic.FewerWillDo = 2, true
 	s.mustCreate(t, topic)
@@ -26,8 +24,8 @@ func TestTheTransactionsTopicWorksOnOneBrokerAndGrowsToItsOwnSetting(t *testing.
 		}
 	}
 	want(1)
-	join(2)
-	join(3)
+	s.start(2)
+	s.start(3)
 	s.catchUp()
 	want(2)
 }

@@ -30,8 +30,9 @@ type API struct {
 	MaxBytes               int // 0 means DefaultMaxBytes
 
 	// Pipelined lets Serve run while earlier replies on the connection are still
-	// waiting. It must then leave all its own waiting to the reply. Any other
-	// request is served only once those before it are answered, and may block.
+	// waiting. It should then leave its own waiting to the reply, as the connection
+	// is not read meanwhile. Any other request is served only once those before it
+	// are answered, and may block.
 	Pipelined bool
 
 	// Serve handles a request, whose body is valid until Serve returns. A nil
