@@ -23,6 +23,9 @@ func (c *consumerGroup) checkCommitter(commit Commit) error {
 		return m.staleEpoch()
 	}
 	for _, p := range commit.Positions {
+		if c.group.shard.metadataTooLarge(p.Metadata) {
+			continue // it gets an error of its own
+		}
 		partition := kafka.PartitionID{Topic: p.TopicID, Index: p.Index}
 		h, held := m.assigned.find(partition)
 		if !held {

@@ -381,6 +381,10 @@ func TestOlderEpochCommitsOnlyWhatTheMemberHasHeldSince(t *testing.T) {
 		a.commit(2, 0, nil)
 		a.commit(3, 3, kerr.StaleMemberEpoch)
 		a.commit(4, 3, nil)
+
+		c := (&consumer{f: f, group: "g", id: "a", generation: 1}).commitOf("t", 5)
+		c.Positions[0].Metadata = strings.Repeat("m", 4097)
+		f.commit(c, kerr.OffsetMetadataTooLarge)
 	})
 }
 
