@@ -44,6 +44,10 @@ func (b *Broker) createTopics(ctx context.Context, _ *wire.Client, req *kmsg.Cre
 			created.TopicID = t.ID
 			created.NumPartitions, created.ReplicationFactor = int32(len(t.Partitions)), int16(len(t.Partitions[0].Replicas))
 			for _, e := range b.cfg.DescribeTopic(t.Name, t.Configs, dynamic) {
+				// As in Kafka, what the request set comes back as it was spelled.
+				if sent, ok := t.Configs[e.Name]; ok && e.Source == kmsg.ConfigSourceDynamicTopicConfig {
+					e.Value = &sent
+				}
 				created.Configs = append(created.Configs, kmsg.CreateTopicsResponseTopicConfig{
 					Name: e.Name, Value: e.Value, ReadOnly: e.ReadOnly, Source: int8(e.Source), IsSensitive: e.Sensitive,
 				})

@@ -16,21 +16,21 @@ import (
 // v1 has upgrade types in the place of a flag, and may only validate. v2 no longer
 // lists the features in the reply.
 func (b *Broker) updateFeatures(ctx context.Context, _ *wire.Client, req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateFeaturesResponse {
-	updates, names := make([]controller.FeatureUpdate, len(req.FeatureUpdates)), make([]string, len(req.FeatureUpdates))
+	updates := make([]controller.FeatureUpdate, len(req.FeatureUpdates))
 	for i, u := range req.FeatureUpdates {
 		kind := controller.UpgradeType(u.UpgradeType)
 		if u.AllowDowngrade {
 			kind = controller.SafeDowngrade
 		}
-		updates[i], names[i] = controller.FeatureUpdate{Name: metadata.Feature(u.Feature), Level: u.MaxVersionLevel, Type: kind}, u.Feature
+		updates[i] = controller.FeatureUpdate{Name: metadata.Feature(u.Feature), Level: u.MaxVersionLevel, Type: kind}
 	}
 	resp := kmsg.NewPtrUpdateFeaturesResponse()
 	if err := b.controller.UpdateFeatures(ctx, updates, req.ValidateOnly); err != nil {
 		resp.ErrorCode, resp.ErrorMessage = kafka.Code(err), kafka.Message(err)
 		return resp
 	}
-	for name := range withoutRepeats(names) {
-		resp.Results = append(resp.Results, kmsg.UpdateFeaturesResponseResult{Feature: name})
+	for _, u := range req.FeatureUpdates {
+		resp.Results = append(resp.Results, kmsg.UpdateFeaturesResponseResult{Feature: u.Feature})
 	}
 	return resp
 }
