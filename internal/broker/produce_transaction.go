@@ -47,8 +47,8 @@ func (p *produce) checkTransaction(ctx context.Context, requestBytes int) error 
 			if in.refusal = err; err != nil {
 				continue
 			}
-			if producer.ID < 0 || producer.Epoch < 0 || batch.BaseSequence() < 0 {
-				in.refusal = kafka.Errorf(kerr.InvalidRecord, "a transactional batch needs a producer id, an epoch and a sequence number")
+			if producer.ID < 0 || batch.BaseSequence() < 0 {
+				in.refusal = kafka.Errorf(kerr.InvalidRecord, "a transactional batch needs a producer id and a sequence number")
 				continue
 			}
 			in.check.BumpsEpoch = bumpsEpoch

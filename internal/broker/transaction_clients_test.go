@@ -196,6 +196,34 @@ func TestOpenTransactionsOutlastAChangeOfTheFeatureLevel(t *testing.T) {
 	c.wantCommitted("across 1", "after 1", "across 2", "after 2")
 }
 
+func TestOffsetsCommitAndAbortWithTheirTransaction(t *testing.T) {
+	underBothProtocols(t, 3, func(c *transactingCluster) {
+		_, err := c.admin.CreateTopic(c.ctx, 1, 3, nil, "in")
+		c.must(err)
+		session, err := kgo.NewGroupTransactSession(c.options(kgo.TransactionalID("x"), kgo.ConsumerGroup("g"), kgo.ConsumeTopics("in"))...)
+		c.must(err)
+		defer session.Close()
+		for _, value := range []string{"a", "b"} {
+			c.must(c.client.ProduceSync(c.ctx, &kgo.Record{Topic: "in", Value: []byte(value)}).FirstErr())
+			for committed, end := false, kgo.TryAbort; !committed; end = kgo.TryCommit {
+				var read []*kgo.Record
+				for len(read) == 0 {
+					read = session.PollFetches(c.ctx).Records()
+					c.must(c.ctx.Err())
+				}
+				c.open(session.Client(), string(read[0].Value))
+				committed, err = session.End(c.ctx, end)
+				c.must(err)
+			}
+		}
+		c.wantCommitted("a", "b")
+		c.await("the group's offset", func() bool {
+			offsets, err := c.admin.FetchOffsets(c.ctx, "g")
+			return err == nil && offsets["in"][0].At == 2
+		})
+	})
+}
+
 func TestTransactionsOutlastTheLossOfTheirCoordinator(t *testing.T) {
 	underBothProtocols(t, 3, func(c *transactingCluster) {
 		producer := c.connect(kgo.TransactionalID("x"))

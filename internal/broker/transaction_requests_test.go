@@ -171,6 +171,36 @@ func TestATransactionalWriteIsCheckedWithTheCoordinatorSoALateOneCannotHang(t *t
 	x.wantEnds("2 2")
 }
 
+func TestNewerClientsAddPartitionsAndGroupsByWriting(t *testing.T) {
+	x := startRawTransactor(t)
+	for round := range int16(3) {
+		x.succeeds("writing", x.produce(12, 0))
+		x.succeeds("committing an offset", x.commitOffset(5+round%2, int64(round)))
+		x.awaitState("Ongoing __consumer_offsets[0] t[0]")
+		x.succeeds("ending", x.end(5, round < 2))
+		x.want("the epoch", fmt.Sprint(round+1), x.epoch)
+	}
+	x.awaitState("CompleteAbort")
+	x.want("the group's offset", "1", x.committedOffset())
+	x.epoch--
+	x.wantCode("a late write", kerr.InvalidProducerEpoch, x.produce(12, 1))
+	x.wantCode("a late offset", kerr.InvalidProducerEpoch, x.commitOffset(5, 9))
+	x.wantEnds("6 6")
+}
+
+func TestOlderClientsMustAddTheGroupBeforeTheyCommitOffsets(t *testing.T) {
+	x := startRawTransactor(t)
+	x.wantCode("v3", kerr.InvalidTxnState, x.commitOffset(3, 7))
+	x.wantCode("v4", kerr.TransactionAbortable, x.commitOffset(4, 7))
+	req := &kmsg.AddOffsetsToTxnRequest{TransactionalID: "x", ProducerID: x.id, ProducerEpoch: x.epoch, Group: "g"}
+	x.succeeds("adding the group", x.send(0, req).(*kmsg.AddOffsetsToTxnResponse).ErrorCode)
+	x.succeeds("committing the offset", x.commitOffset(0, 7))
+	x.want("before the end", "-1", x.committedOffset())
+	x.succeeds("ending", x.end(0, true))
+	x.awaitState("CompleteCommit")
+	x.want("after the end", "7", x.committedOffset())
+}
+
 func TestAFencedProducerGetsTheErrorThatItsVersionKnows(t *testing.T) {
 	x := startRawTransactor(t)
 	old := *x
@@ -202,6 +232,8 @@ func TestAnImpossibleTransactionalWriteChangesNothing(t *testing.T) {
 		}
 	}
 	x.wantCode("another producer's id", kerr.InvalidProducerIDMapping, other.produce(12, 0))
+	other.id, other.epoch = x.id, -1
+	x.wantCode("no epoch", kerr.InvalidProducerEpoch, other.produce(12, 0))
 	x.awaitState("Empty")
 	x.wantEnds("0 0")
 }
