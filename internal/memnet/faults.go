@@ -1,6 +1,7 @@
 package memnet
 
 import (
+	"net"
 	"net/netip"
 	"time"
 )
@@ -120,5 +121,15 @@ func (h Host) end(vanished bool) {
 			}
 		}
 		h.life.ended, h.life.vanished = true, h.life.vanished || vanished
+	})
+}
+
+// Recall takes back what was written to a connection and has not arrived yet.
+func Recall(socket net.Conn) {
+	c := socket.(*conn)
+	c.network.change(func() {
+		c.out.land()
+		c.out.buf.Truncate(c.out.arrived)
+		c.out.flights = nil
 	})
 }

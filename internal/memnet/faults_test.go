@@ -164,3 +164,15 @@ func TestVanishedHostIsSilentUntilItIsBackAndWrittenTo(t *testing.T) {
 		p.read(p.client, "", syscall.ECONNRESET, 0)
 	})
 }
+
+func TestRecallDropsOnlyWhatIsOnItsWay(t *testing.T) {
+	withPair(t, func(p pair) {
+		p.write(p.client, "arrived")
+		p.network.SetDelay(clientIP, serverIP, time.Second)
+		p.write(p.client, "recalled")
+		memnet.Recall(p.client)
+		p.write(p.client, "next")
+		p.read(p.server, "arrived", nil, 0)
+		p.read(p.server, "next", nil, time.Second)
+	})
+}
