@@ -14,20 +14,20 @@ func TestCheckerNamesEachKindOfWrongHistory(t *testing.T) {
 	only := func(offsets ...int) extract {
 		e := extract{end: kafka.Offset(len(sent))}
 		for _, i := range offsets {
-			e.records = append(e.records, stored{offset: kafka.Offset(i), id: recordID{7, int32(i)}, content: sent[i]})
+			e.records = append(e.records, stored{offset: kafka.Offset(i), id: recordID{producer{id: 7}, int32(i)}, content: sent[i]})
 		}
 		return e
 	}
 	ack := func(l *ledger, sequence int32, offset kafka.Offset) {
-		l.acknowledge(recordID{7, sequence}, 1, offset, 1)
+		l.acknowledge(recordID{producer{id: 7}, sequence}, 1, offset, 1)
 	}
 	onDisk := func(e extract) func(*ledger) {
-		return func(l *ledger) { l.acknowledge(recordID{7, 0}, 4, 0, 1); l.checkCopy(e, witness{}) }
+		return func(l *ledger) { l.acknowledge(recordID{producer{id: 7}, 0}, 4, 0, 1); l.checkCopy(e, witness{}) }
 	}
 	latest := func(node kafka.NodeID, epoch kafka.LeaderEpoch, offset kafka.Offset) func(*ledger) {
 		return func(l *ledger) {
-			l.observe(time.Time{}, latestOffset{witness{node: 1}, 5, 3})
-			l.observe(time.Time{}, latestOffset{witness{node: node}, epoch, offset})
+			l.observe(readUncommitted, time.Time{}, latestOffset{witness{node: 1}, 5, 3})
+			l.observe(readUncommitted, time.Time{}, latestOffset{witness{node: node}, epoch, offset})
 		}
 	}
 	altered := only(0, 1, 2, 3)
@@ -55,17 +55,22 @@ func TestCheckerNamesEachKindOfWrongHistory(t *testing.T) {
 		"a second leader":          {false, latest(2, 5, 3), twoLeaders},
 	} {
 		h := new(history)
-		l := newLedger(h, 0, c.compacted)
+		l := newLedger(h, kafka.TopicPartition{}, c.compacted)
 		for i, r := range sent {
-			l.send(recordID{7, int32(i)}, r)
+			l.send(recordID{producer{id: 7}, int32(i)}, r)
 		}
 		if c.history(l); len(l.facts) == 0 {
-			l.acknowledge(recordID{7, 0}, 4, 0, 1)
+			l.acknowledge(recordID{producer{id: 7}, 0}, 4, 0, 1)
 		}
 		l.checkOrder()
 		l.checkAbsences()
-		if got, _, _ := strings.Cut(h.violation(), ":"); violation(got) != c.want {
-			t.Errorf("%s: got %q, want %q", name, h.violation(), c.want)
-		}
+		requireVerdict(t, name, h, c.want)
+	}
+}
+
+func requireVerdict(t *testing.T, name string, h *history, want violation) {
+	t.Helper()
+	if got, _, _ := strings.Cut(h.violation(), ":"); violation(got) != want {
+		t.Errorf("%s: got %q, want %q", name, h.violation(), want)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
 	"slices"
@@ -30,6 +31,8 @@ type client struct {
 	conns   map[kafka.NodeID]*clientConn
 	buf     []byte
 	layout  layout // as of the last time that the cluster was healthy
+	// prompt is set if no request may arrive after the client has given up on it.
+	prompt bool
 }
 
 type clientConn struct {
@@ -37,11 +40,18 @@ type clientConn struct {
 	in *bufio.Reader
 }
 
-func (w *world) newClient(name string) *client {
-	d := w.faultDice.fork()
+func (w *world) newClient(name string, parent dice) *client {
+	d := parent.fork()
 	return &client{
 		world: w, dice: d, name: name, host: w.network.Host(pick(d, clientIPs()...)),
 		timeout: 250 * time.Millisecond, conns: map[kafka.NodeID]*clientConn{},
+	}
+}
+
+// hangUp closes the connections of a client that is done.
+func (c *client) hangUp() {
+	for _, conn := range c.conns {
+		_ = conn.Close()
 	}
 }
 
@@ -72,6 +82,9 @@ func (c *client) exchange(to kafka.NodeID, reqs []kmsg.Request, each func(int, k
 		}
 	}
 	if err != nil {
+		if c.prompt {
+			memnet.Recall(conn.Conn)
+		}
 		_ = conn.Close()
 		delete(c.conns, to)
 	}
@@ -130,5 +143,9 @@ type codeError struct{ code *kerr.Error }
 
 func (e codeError) Error() string { return e.code.Message }
 func (e codeError) Unwrap() error { return e.code }
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
 
 func (c *client) backOff() { time.Sleep(c.millis(10, 40)) }

@@ -21,7 +21,7 @@ func (c *client) commit() (groups []group) {
 	for done := false; !done && c.going(); {
 		g := group{name: fmt.Sprint("group-", len(groups)), acked: -1, tried: -1}
 		last := c.recovered.Load()
-		coordinator, err := c.findCoordinator(g.name)
+		coordinator, err := c.findCoordinator(ofGroup, g.name)
 		for left := c.from(1, 3); err == nil && left > 0; left-- {
 			c.think(c.millis(30, 200))
 			g.tried++
@@ -40,8 +40,10 @@ func (c *client) commit() (groups []group) {
 	return groups
 }
 
-func (c *client) findCoordinator(group string) (kafka.NodeID, error) {
-	resp, err := ask[*kmsg.FindCoordinatorResponse](c, c.anyBroker(), &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorKey: group})
+const ofGroup, ofTransaction = 0, 1
+
+func (c *client) findCoordinator(kind int8, key string) (kafka.NodeID, error) {
+	resp, err := ask[*kmsg.FindCoordinatorResponse](c, c.anyBroker(), &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorType: kind, CoordinatorKey: key})
 	if err != nil {
 		return kafka.NoNode, err
 	}
@@ -63,7 +65,7 @@ func (c *client) commitOffset(to kafka.NodeID, g group) error {
 
 // checkCommit returns an error if the coordinator cannot be asked.
 func (c *client) checkCommit(g group) error {
-	coordinator, err := c.findCoordinator(g.name)
+	coordinator, err := c.findCoordinator(ofGroup, g.name)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -10,6 +11,16 @@ import (
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/record"
 )
+
+const readUncommitted, readCommitted = 0, 1
+
+// isolation is how the partition is read.
+func (l *ledger) isolation() int8 {
+	if l.Topic == transactionsTopic {
+		return readCommitted
+	}
+	return readUncommitted
+}
 
 // consume follows a partition on any of its replicas, and at times goes back.
 func (c *client) consume(l *ledger) {
@@ -32,10 +43,10 @@ func (c *client) consume(l *ledger) {
 // fetch tells the ledger what one read shows, and returns the position after it.
 func (c *client) fetch(l *ledger, from kafka.NodeID, position kafka.Offset) (kafka.Offset, error) {
 	part := kmsg.NewFetchRequestTopicPartition()
-	part.Partition, part.FetchOffset, part.PartitionMaxBytes = l.index, int64(position), 4<<10
+	part.Partition, part.FetchOffset, part.PartitionMaxBytes = l.Index, int64(position), 4<<10
 	req := kmsg.NewPtrFetchRequest()
-	req.Version, req.MaxWaitMillis, req.MinBytes = 12, 100, 1
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
+	req.Version, req.MaxWaitMillis, req.MinBytes, req.IsolationLevel = 12, 100, 1, l.isolation()
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: l.Topic, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
 	resp, err := ask[*kmsg.FetchResponse](c, from, req)
 	if err == nil {
 		err = c.outcome(resp.ErrorCode)
@@ -56,22 +67,40 @@ func (c *client) fetch(l *ledger, from kafka.NodeID, position kafka.Offset) (kaf
 		}
 	}
 	if got.end > position {
-		c.note(c.name, "read offsets %d to %d from node %d", position, got.end-1, from)
+		c.note(c.name, "read offsets %d to %d from node %d, which has the aborted transactions %v",
+			position, got.end-1, from, reply.AbortedTransactions)
 		c.count(consumedRecords, len(got.records))
 	}
-	l.read(got, witness{"read from", from, time.Now()})
+	by := witness{"read from", from, time.Now()}
+	if l.read(got, by); l.isolation() == readCommitted {
+		c.outcomes.read(l, got, &reply, by)
+		if got.end > position && from != l.lastLeader() {
+			c.count(followerReads, 1)
+		}
+	}
 	l.reach(kafka.Offset(reply.HighWatermark), witness{"the high watermark of", from, time.Now()})
 	return got.end, nil
+}
+
+// readUpTo moves a position on to an end that the broker should have.
+func (c *client) readUpTo(l *ledger, from kafka.NodeID, position *kafka.Offset, end kafka.Offset) (err error) {
+	for err == nil && *position < end {
+		before := *position
+		if *position, err = c.fetch(l, from, before); err == nil && *position == before {
+			err = fmt.Errorf("node %d shows nothing of %v from offset %d up to %d", from, l.TopicPartition, before, end)
+		}
+	}
+	return err
 }
 
 // probe asks brokers for the latest offset, whether they should be leading or not.
 func (c *client) probe() {
 	for c.going() && !c.recovered.Load() {
-		to := c.anyBroker()
+		to, l := c.anyBroker(), pick(c.dice, c.ledgers...)
 		if c.oneIn(2) {
-			to = pick(c.dice, c.ledgers...).lastLeader()
+			to = l.lastLeader()
 		}
-		c.listOffsets(to)
+		c.listOffsets(to, l.Topic, l.isolation())
 		if c.oneIn(10) {
 			c.newProducerID()
 		}
@@ -79,13 +108,14 @@ func (c *client) probe() {
 	}
 }
 
-func (c *client) listOffsets(to kafka.NodeID) {
+func (c *client) listOffsets(to kafka.NodeID, topic string, isolation int8) {
 	const latest = -1
 	req := kmsg.NewPtrListOffsetsRequest()
 	req.Version, req.ReplicaID, req.Topics = 7, -1, []kmsg.ListOffsetsRequestTopic{{Topic: topic}}
-	for _, l := range c.ledgers {
+	req.IsolationLevel = isolation
+	for _, p := range c.partitions(topic) {
 		part := kmsg.NewListOffsetsRequestTopicPartition()
-		part.Partition, part.Timestamp = l.index, latest
+		part.Partition, part.Timestamp = p.Index, latest
 		req.Topics[0].Partitions = append(req.Topics[0].Partitions, part)
 	}
 	asked := time.Now()
@@ -95,8 +125,9 @@ func (c *client) listOffsets(to kafka.NodeID) {
 	}
 	for _, reply := range resp.Topics[0].Partitions {
 		if c.outcome(reply.ErrorCode) == nil {
-			c.note(c.name, "partition %d ends at %d, says node %d in epoch %d", reply.Partition, reply.Offset, to, reply.LeaderEpoch)
-			c.ledgers[reply.Partition].observe(asked, latestOffset{
+			l := c.ledger(kafka.TopicPartition{Topic: topic, Index: reply.Partition})
+			c.note(c.name, "%v ends at %d, says node %d in epoch %d", l.TopicPartition, reply.Offset, to, reply.LeaderEpoch)
+			l.observe(isolation, asked, latestOffset{
 				witness{"the latest offset of", to, time.Now()}, kafka.LeaderEpoch(reply.LeaderEpoch), kafka.Offset(reply.Offset),
 			})
 		}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/log"
+	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/vfs"
 )
 
 type diskLog struct {
@@ -17,8 +19,8 @@ type diskLog struct {
 type diskLogs map[kafka.TopicPartition]diskLog
 
 // readDisk recovers a copy of a broker's disk, and returns its logs.
-func (w *world) readDisk(m *machine) diskLogs {
-	disk, logs := m.disk.Kill(), diskLogs{}
+func (w *world) readDisk(owner string, original *vfs.Mem) diskLogs {
+	disk, logs := original.Kill(), diskLogs{}
 	store, err := log.Open(log.Options{
 		FS: disk, Dir: dataDir, Files: log.NewFileCache(disk, 64), Logger: slog.New(slog.DiscardHandler), Tuning: tuning(),
 	})
@@ -33,7 +35,7 @@ func (w *world) readDisk(m *machine) diskLogs {
 		err = errors.Join(err, store.Close())
 	}
 	if err != nil {
-		w.fail(changed, "the disk of %s cannot be read: %v", m.name, err)
+		w.fail(changed, "the disk of %s cannot be read: %v", owner, err)
 	}
 	return logs
 }
@@ -42,7 +44,7 @@ func (w *world) readDisk(m *machine) diskLogs {
 func (w *world) checkDisks(final layout) {
 	disks := map[int32]diskLogs{}
 	for _, m := range w.machines[:w.Brokers] {
-		disks[int32(m.id)] = w.readDisk(m)
+		disks[int32(m.id)] = w.readDisk(m.name, m.disk)
 	}
 	for name, p := range final.partitions {
 		for _, id := range p.Replicas {
@@ -52,17 +54,21 @@ func (w *world) checkDisks(final layout) {
 				continue
 			}
 			w.compare(name, id, replica.extract, disks[p.Leader][name].extract)
-			if name.Topic == topic {
-				w.ledgers[name.Index].checkCopy(replica.extract, witness{"on the disk of", kafka.NodeID(id), time.Now()})
+			switch by := (witness{"on the disk of", kafka.NodeID(id), time.Now()}); name.Topic {
+			case topic:
+				w.ledger(name).checkCopy(replica.extract, by)
+			case transactionsTopic:
+				w.outcomes.checkCopy(w.ledger(name), replica.extract, by)
 			}
 		}
+		w.countStored(name, disks[p.Leader][name].extract)
 	}
 }
 
 // compare allows for replicas that have deleted or compacted more than others.
-// Nothing compacts the offsets topic in so short a run.
 func (w *world) compare(name kafka.TopicPartition, id int32, replica, leader extract) {
-	if replica.end != leader.end || name.Topic != topic && len(replica.records) != len(leader.records) {
+	whole := kafka.IsInternalTopic(name.Topic) && !w.compactsInternalTopics()
+	if replica.end != leader.end || whole && (len(replica.records) != len(leader.records) || len(replica.markers) != len(leader.markers)) {
 		w.fail(diverged, "%v has %d records up to offset %d on node %d, and %d up to %d on its leader",
 			name, len(replica.records), replica.end, id, len(leader.records), leader.end)
 	}
@@ -74,6 +80,16 @@ func (w *world) compare(name kafka.TopicPartition, id int32, replica, leader ext
 		if other, has := leaders[r.offset]; has && other != r {
 			w.fail(diverged, "%v has %v of epoch %d at offset %d on node %d, and %v of epoch %d on its leader",
 				name, r.id, r.epoch, r.offset, id, other.id, other.epoch)
+		}
+	}
+	markers := map[kafka.Offset]record.Marker{}
+	for _, m := range leader.markers {
+		markers[m.offset] = m.Marker
+	}
+	for _, m := range replica.markers {
+		other, has := markers[m.offset]
+		if _, isData := leaders[m.offset]; isData || has && other != m.Marker {
+			w.fail(diverged, "%v has the marker %+v on node %d, and something else on its leader", name, m, id)
 		}
 	}
 }

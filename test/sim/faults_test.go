@@ -51,7 +51,9 @@ func (w *world) injectFaults() {
 
 func (w *world) victim() *machine {
 	id := kafka.NodeID(w.faultDice.from(1, w.Nodes))
-	switch active := kafka.NodeID(w.activeController.Load()); {
+	switch active, coordinator := kafka.NodeID(w.activeController.Load()), kafka.NodeID(w.busyCoordinator.Load()); {
+	case coordinator > 0 && w.faultDice.oneIn(4):
+		id = coordinator
 	case w.faultDice.oneIn(3):
 		id = pick(w.faultDice, w.ledgers...).lastLeader()
 	case w.faultDice.oneIn(5) && active > 0:

@@ -16,6 +16,7 @@ import (
 type layout struct {
 	brokers    int
 	partitions map[kafka.TopicPartition]placement
+	topicIDs   map[string][16]byte
 }
 
 type placement struct {
@@ -28,8 +29,9 @@ func (c *client) readLayout(from kafka.NodeID) (layout, error) {
 	if err != nil {
 		return layout{}, fmt.Errorf("node %d: %w", from, err)
 	}
-	l := layout{brokers: len(resp.Brokers), partitions: map[kafka.TopicPartition]placement{}}
+	l := layout{brokers: len(resp.Brokers), partitions: map[kafka.TopicPartition]placement{}, topicIDs: map[string][16]byte{}}
 	for _, t := range resp.Topics {
+		l.topicIDs[*t.Topic] = t.TopicID
 		for _, p := range t.Partitions {
 			l.partitions[kafka.TopicPartition{Topic: *t.Topic, Index: p.Partition}] = placement{p.Leader, p.LeaderEpoch, p.Replicas, p.ISR}
 		}
@@ -44,7 +46,7 @@ func (l layout) holds(s shape, inSync int) bool {
 			return false
 		}
 	}
-	return len(l.partitions) == s.Partitions+offsetsPartitions
+	return len(l.partitions) == len(s.partitions())
 }
 
 // agreedLayout returns the layout if all brokers are up and have the same.
@@ -79,7 +81,7 @@ func (c *client) health() (err error) {
 		return fmt.Errorf("a partition is missing or has no replica in sync: %+v", c.layout)
 	}
 	for name, p := range c.layout.partitions {
-		if !slices.Contains(p.ISR, p.Leader) || len(p.ISR) != len(p.Replicas) || name.Topic != topic && len(p.Replicas) < c.Replicas {
+		if !slices.Contains(p.ISR, p.Leader) || len(p.ISR) != len(p.Replicas) || kafka.IsInternalTopic(name.Topic) && len(p.Replicas) < c.Replicas {
 			return fmt.Errorf("%v is %+v", name, p)
 		}
 	}

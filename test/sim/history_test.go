@@ -27,6 +27,14 @@ const (
 	noRecovery  violation = "no recovery"
 	nodeFailed  violation = "node failed"
 	badReply    violation = "unexpected reply"
+
+	abortedRead     violation = "aborted read"
+	partlyVisible   violation = "partly visible transaction"
+	lostTransaction violation = "lost transaction commit"
+	stuck           violation = "stuck last stable offset"
+	twoOwners       violation = "partition with two owners"
+	noOwner         violation = "partition without an owner"
+	fencedCommit    violation = "fenced commit accepted"
 )
 
 // history is all that clients, faults and nodes said in one run. Lines are
@@ -117,6 +125,9 @@ func (l nodeLog) Handle(_ context.Context, r slog.Record) error {
 	if r.Level >= slog.LevelInfo {
 		m.world.count("log: "+r.Message, 1)
 		m.world.logFuse.burn()
+	}
+	if r.Message == "truncating to match the leader" && m.world.Workload == transactions {
+		l.process.countTruncated(attrs)
 	}
 	if r.Level >= slog.LevelError {
 		m.world.fail(nodeFailed, "%s logs an error, and no disk ever fails: %s %v", m.name, r.Message, attrs)

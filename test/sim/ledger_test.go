@@ -12,11 +12,19 @@ import (
 )
 
 type recordID struct {
-	producer kafka.ProducerID
+	producer
 	sequence int32
 }
 
-func (id recordID) String() string { return fmt.Sprintf("record %d.%d", id.producer, id.sequence) }
+func (id recordID) String() string { return fmt.Sprintf("record %v.%d", id.producer, id.sequence) }
+
+// producer is one epoch of a producer id.
+type producer struct {
+	id    kafka.ProducerID
+	epoch kafka.ProducerEpoch
+}
+
+func (p producer) String() string { return fmt.Sprintf("%d.%d", p.id, p.epoch) }
 
 type content struct{ key, value string }
 
@@ -28,12 +36,19 @@ type stored struct {
 	epoch  kafka.LeaderEpoch
 	id     recordID
 	content
+	transactional bool
+}
+
+type storedMarker struct {
+	offset kafka.Offset
+	record.Marker
 }
 
 // extract is all that a log holds from start up to end.
 type extract struct {
 	start, end kafka.Offset
 	records    []stored
+	markers    []storedMarker
 }
 
 func (e *extract) add(b record.Batch) error {
@@ -44,10 +59,16 @@ func (e *extract) add(b record.Batch) error {
 		return fmt.Errorf("a batch at offset %d follows offset %d", b.BaseOffset(), e.end-1)
 	}
 	e.end = max(e.end, b.LastOffset()+1)
+	if b.IsControl() {
+		if m, has := b.Marker(); has {
+			e.markers = append(e.markers, storedMarker{b.BaseOffset(), m})
+		}
+		return nil
+	}
 	return b.Each(func(r record.Record) error {
 		if r.Offset >= e.start {
-			id := recordID{b.ProducerID(), b.BaseSequence() + int32(r.Offset-b.BaseOffset())}
-			e.records = append(e.records, stored{r.Offset, b.LeaderEpoch(), id, content{string(r.Key), string(r.Value)}})
+			id := recordID{producer{b.ProducerID(), b.ProducerEpoch()}, b.BaseSequence() + int32(r.Offset-b.BaseOffset())}
+			e.records = append(e.records, stored{r.Offset, b.LeaderEpoch(), id, content{string(r.Key), string(r.Value)}, b.IsTransactional()})
 		}
 		return nil
 	})
@@ -76,8 +97,8 @@ type latestOffset struct {
 // ledger is the checker of one partition. Whatever a client is told of an offset
 // must hold for ever, whichever broker said it.
 type ledger struct {
-	history   *history
-	index     int32
+	history *history
+	kafka.TopicPartition
 	compacted bool
 
 	mu      sync.Mutex
@@ -86,24 +107,27 @@ type ledger struct {
 	offsets map[recordID]kafka.Offset
 	// absent has the offsets that a reader passed without finding a record.
 	absent map[kafka.Offset]witness
-	latest []latestOffset
+	// latest has the ends that ListOffsets told, for each isolation level.
+	latest [2][]latestOffset
 	// furthest is the highest end that anyone was told of.
-	furthest      latestOffset
+	furthest latestOffset
+	// Nothing is deleted until as many pins as pinners have been set.
 	pins          map[kafka.ProducerID]kafka.Offset
+	pinners       int
 	deletedBefore kafka.Offset
 	leader        kafka.NodeID
 }
 
-func newLedger(h *history, index int32, compacted bool) *ledger {
+func newLedger(h *history, name kafka.TopicPartition, compacted bool) *ledger {
 	return &ledger{
-		history: h, index: index, compacted: compacted, leader: 1,
+		history: h, TopicPartition: name, compacted: compacted, leader: 1, pinners: producersPerPartition,
 		sent: map[recordID]content{}, facts: map[kafka.Offset]fact{}, offsets: map[recordID]kafka.Offset{},
 		absent: map[kafka.Offset]witness{}, pins: map[kafka.ProducerID]kafka.Offset{},
 	}
 }
 
 func (l *ledger) fail(kind violation, format string, args ...any) {
-	l.history.fail(kind, "partition %d: %s", l.index, fmt.Sprintf(format, args...))
+	l.history.fail(kind, "%v: %s", l.TopicPartition, fmt.Sprintf(format, args...))
 }
 
 func (l *ledger) send(id recordID, c content) {
@@ -163,11 +187,11 @@ func (l *ledger) reach(end kafka.Offset, by witness) {
 
 // observe holds an answer against those that came before it was asked for. A
 // deposed leader may still answer, as in Kafka, but only under its old epoch.
-func (l *ledger) observe(asked time.Time, now latestOffset) {
+func (l *ledger) observe(isolation int8, asked time.Time, now latestOffset) {
 	l.reach(now.offset, now.witness)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, old := range l.latest {
+	for _, old := range l.latest[isolation] {
 		switch {
 		case old.epoch == now.epoch && old.node != now.node:
 			l.fail(twoLeaders, "nodes %d and %d both answer in epoch %d", old.node, now.node, now.epoch)
@@ -176,7 +200,7 @@ func (l *ledger) observe(asked time.Time, now latestOffset) {
 				old.witness, old.offset, old.epoch, now.witness, now.offset, now.epoch)
 		}
 	}
-	l.latest = append(l.latest, now)
+	l.latest[isolation] = append(l.latest[isolation], now)
 }
 
 func (l *ledger) lastLeader() kafka.NodeID {
@@ -190,14 +214,14 @@ func (l *ledger) lastLeader() kafka.NodeID {
 func (l *ledger) pin(id kafka.ProducerID, base kafka.Offset) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.pins[id] = base
+	l.pins[id] = max(l.pins[id], base)
 }
 
 // release gives up some of the oldest records, and returns the offset after them.
 func (l *ledger) release(d dice) kafka.Offset {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.pins) == producersPerPartition {
+	if len(l.pins) == l.pinners {
 		limit := slices.Min(slices.Collect(maps.Values(l.pins)))
 		l.deletedBefore = kafka.Offset(d.from(int(l.deletedBefore), int(limit)))
 	}
@@ -211,7 +235,15 @@ func (l *ledger) deleted() kafka.Offset {
 	return l.deletedBefore
 }
 
-// The rest is for when all that was sent is acknowledged, and the clients are done.
+// reached returns the highest end that anyone was told of.
+func (l *ledger) reached() kafka.Offset {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.furthest.offset
+}
+
+// The rest is for a partition without transactions, when all that was sent is
+// acknowledged and the clients are done.
 
 func (l *ledger) end() kafka.Offset { return kafka.Offset(len(l.sent)) }
 
@@ -219,7 +251,7 @@ func (l *ledger) at(offset kafka.Offset) content { return l.sent[l.facts[offset]
 
 // checkOrder requires that the records fill the offsets from 0, each producer's in order.
 func (l *ledger) checkOrder() {
-	next := map[kafka.ProducerID]int32{}
+	next := map[producer]int32{}
 	for offset := range l.end() {
 		f, known := l.facts[offset]
 		switch {

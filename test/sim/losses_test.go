@@ -101,7 +101,7 @@ func (w *world) loseSpareDisks() {
 	}
 	disks := map[kafka.NodeID]diskLogs{}
 	for _, m := range w.machines[:w.Brokers] {
-		disks[m.id] = w.readDisk(m)
+		disks[m.id] = w.readDisk(m.name, m.disk)
 	}
 	for _, i := range w.faultDice.Perm(w.Brokers) {
 		m := w.machines[i]

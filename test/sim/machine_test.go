@@ -41,6 +41,7 @@ type machine struct {
 // reaches nobody and a disk that nobody reads.
 type process struct {
 	machine  *machine
+	disk     *vfs.Mem
 	dead     atomic.Bool
 	end      context.CancelFunc
 	stopping bool
@@ -68,7 +69,7 @@ func (m *machine) tend() {
 	}
 	m.world.note(m.name, "STARTS")
 	ctx, end := context.WithCancel(context.Background())
-	p := &process{machine: m, end: end, stop: make(chan struct{})}
+	p := &process{machine: m, disk: m.disk, end: end, stop: make(chan struct{})}
 	m.process, m.host = p, m.world.network.Host(nodeIP(m.id))
 	m.disk.SetHook(p.beforeDiskOp)
 	opts := node.Options{

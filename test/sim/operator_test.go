@@ -2,6 +2,8 @@ package sim
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,7 +14,28 @@ import (
 )
 
 func (c *client) createTopics() error {
-	t := kmsg.CreateTopicsRequestTopic{Topic: topic, NumPartitions: int32(c.Partitions), ReplicationFactor: int16(c.Replicas)}
+	for _, name := range slices.Sorted(maps.Keys(c.topics())) {
+		var err error
+		switch name {
+		case kafka.OffsetsTopic:
+			_, err = c.findCoordinator(ofGroup, "first")
+		case stateTopic:
+			_, err = c.findCoordinator(ofTransaction, "first")
+		default:
+			err = c.createTopic(name)
+		}
+		if err == nil && kafka.IsInternalTopic(name) && c.compactsInternalTopics() {
+			err = errors.Join(c.configure(name, "internal.segment.bytes", "4096"), c.configure(name, "min.cleanable.dirty.ratio", "0.1"))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *client) createTopic(name string) error {
+	t := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: int32(c.topics()[name]), ReplicationFactor: int16(c.Replicas)}
 	for name, value := range c.topicSettings() {
 		t.Configs = append(t.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
 	}
@@ -22,8 +45,8 @@ func (c *client) createTopics() error {
 	if err == nil {
 		err = kerr.ErrorForCode(resp.Topics[0].ErrorCode)
 	}
-	if err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
-		_, err = c.findCoordinator("first") // makes the offsets topic
+	if errors.Is(err, kerr.TopicAlreadyExists) {
+		return nil
 	}
 	return err
 }
@@ -66,28 +89,32 @@ func (s shape) leastCopies() int {
 
 func (c *client) setMinISR() (what string, err error) {
 	value := strconv.Itoa(c.from(c.leastCopies(), max(c.MinISR, 2)))
-	c.note(c.name, "sets min.insync.replicas to %s", value)
+	return "minimum ISR set", c.configure(pick(c.dice, c.ledgers...).Topic, "min.insync.replicas", value)
+}
+
+func (c *client) configure(topic, key, value string) error {
+	c.note(c.name, "sets %s of %s to %s", key, topic, value)
 	resp, err := ask[*kmsg.IncrementalAlterConfigsResponse](c, c.anyBroker(), &kmsg.IncrementalAlterConfigsRequest{
 		Version: 1,
 		Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic,
-			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "min.insync.replicas", Value: &value}},
+			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: key, Value: &value}},
 		}},
 	})
 	if err == nil {
 		err = refusal(resp.Resources[0].ErrorCode)
 	}
-	return "minimum ISR set", err
+	return err
 }
 
 func (c *client) deleteRecords() (what string, err error) {
 	l := pick(c.dice, c.ledgers...)
 	before := l.release(c.dice)
-	c.note(c.name, "deletes partition %d below offset %d", l.index, before)
+	c.note(c.name, "deletes %v below offset %d", l.TopicPartition, before)
 	resp, err := ask[*kmsg.DeleteRecordsResponse](c, l.lastLeader(), &kmsg.DeleteRecordsRequest{
 		Version: 2, TimeoutMillis: 200,
 		Topics: []kmsg.DeleteRecordsRequestTopic{{
-			Topic: topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: l.index, Offset: int64(before)}},
+			Topic: l.Topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: l.Index, Offset: int64(before)}},
 		}},
 	})
 	if err == nil {
@@ -97,9 +124,9 @@ func (c *client) deleteRecords() (what string, err error) {
 }
 
 func (c *client) move() (what string, err error) {
-	name, count := kafka.TopicPartition{Topic: topic, Index: pick(c.dice, c.ledgers...).index}, c.from(c.leastCopies(), c.Brokers)
+	name, count := pick(c.dice, c.ledgers...).TopicPartition, c.from(c.leastCopies(), c.Brokers)
 	if c.oneIn(4) {
-		name, count = kafka.TopicPartition{Topic: kafka.OffsetsTopic, Index: c.Int32N(offsetsPartitions)}, c.Replicas
+		name, count = pick(c.dice, c.partitions(kafka.OffsetsTopic, stateTopic)...), c.Replicas
 	}
 	var replicas []int32
 	for _, i := range c.Perm(c.Brokers)[:count] {
@@ -113,7 +140,7 @@ func (c *client) cancelMoves() (what string, err error) {
 	_, _ = c.move()
 	time.Sleep(c.millis(0.1, 30))
 	for _, l := range c.ledgers {
-		if err = c.reassign(kafka.TopicPartition{Topic: topic, Index: l.index}, nil); err == nil {
+		if err = c.reassign(l.TopicPartition, nil); err == nil {
 			break
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/klamm-io/klamm/internal/record"
 )
 
-// producer is idempotent, writes one partition with acks=all, and retries for ever.
-type producer struct {
+// writer is idempotent, writes one partition with acks=all, and retries for ever.
+type writer struct {
 	*client
 	ledger   *ledger
 	id       kafka.ProducerID
@@ -29,13 +29,13 @@ type producer struct {
 type pendingBatch struct {
 	first recordID
 	count int32
-	req   kmsg.Request
+	req   *kmsg.ProduceRequest
 }
 
 // produce returns once a batch made after the cluster recovered is acknowledged,
 // and all before it. So the ledger then has the offset of every record ever sent.
 func (c *client) produce(l *ledger) {
-	p := &producer{client: c, ledger: l, leader: c.anyBroker()}
+	p := &writer{client: c, ledger: l, leader: c.anyBroker()}
 	// A patient producer still waits at a leader when that learns it is deposed.
 	c.timeout = pick(c.dice, 150*time.Millisecond, 400*time.Millisecond, 1500*time.Millisecond)
 	for ok := false; !ok && c.going(); {
@@ -80,11 +80,11 @@ func (c *client) newProducerID() (kafka.ProducerID, bool) {
 	return kafka.ProducerID(resp.ProducerID), true
 }
 
-func (p *producer) add() {
+func (p *writer) add() {
 	b := record.Builder{Producer: &record.Producer{ID: p.id, BaseSequence: p.sequence}}
-	first := recordID{p.id, p.sequence}
+	first := recordID{producer{id: p.id}, p.sequence}
 	for i := range p.from(1, 4) {
-		id := recordID{p.id, p.sequence}
+		id := recordID{producer{id: p.id}, p.sequence}
 		r := content{key: fmt.Sprint(p.id, "/", p.firstKey+p.IntN(3)), value: id.String()}
 		switch {
 		case p.oneIn(5):
@@ -94,24 +94,31 @@ func (p *producer) add() {
 			r.value += strings.Repeat("-", p.from(200, 1000)) // past the journal, or across sectors
 		}
 		p.ledger.send(id, r)
-		var value []byte
-		if !r.isTombstone() {
-			value = []byte(r.value)
-		}
-		b.Add(kafka.Timestamp(time.Now().UnixMilli()), []byte(r.key), value)
+		r.addTo(&b)
 		p.sequence++
 	}
-	p.pending = append(p.pending, pendingBatch{first: first, count: int32(b.Len()), req: &kmsg.ProduceRequest{
-		Version: 11, Acks: -1, TimeoutMillis: int32(p.timeout.Milliseconds()),
+	p.pending = append(p.pending, pendingBatch{first: first, count: int32(b.Len()), req: p.produceRequest(p.ledger, b.Build())})
+}
+
+func (c content) addTo(b *record.Builder) {
+	var value []byte
+	if !c.isTombstone() {
+		value = []byte(c.value)
+	}
+	b.Add(kafka.Timestamp(time.Now().UnixMilli()), []byte(c.key), value)
+}
+
+func (c *client) produceRequest(l *ledger, b record.Batch) *kmsg.ProduceRequest {
+	return &kmsg.ProduceRequest{
+		Version: 11, Acks: -1, TimeoutMillis: int32(c.timeout.Milliseconds()),
 		Topics: []kmsg.ProduceRequestTopic{{
-			Topic:      topic,
-			Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: p.ledger.index, Records: b.Build()}},
+			Topic: l.Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: l.Index, Records: b}},
 		}},
-	}})
+	}
 }
 
 // send sends all that is pending, and reports whether all was acknowledged.
-func (p *producer) send() bool {
+func (p *writer) send() bool {
 	reqs := make([]kmsg.Request, len(p.pending))
 	for i, b := range p.pending {
 		reqs[i] = b.req

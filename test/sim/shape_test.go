@@ -2,8 +2,10 @@ package sim
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,12 +14,32 @@ import (
 )
 
 const (
-	dataDir           = "/data"
-	topic             = "events"
-	offsetsPartitions = 2
-	brokerPort        = ":9092"
-	controllerPort    = ":9093"
+	dataDir        = "/data"
+	brokerPort     = ":9092"
+	controllerPort = ":9093"
 )
+
+const (
+	topic             = "events"
+	transactionsTopic = "orders"
+	groupTopic        = "tasks" // only there to be assigned
+	stateTopic        = "__transaction_state"
+)
+
+// workload is what the clients of a run do beside producing, consuming and committing.
+type workload string
+
+const (
+	nothingElse    workload = "plain"
+	transactions   workload = "transactions"
+	classicGroup   workload = "classic"
+	consumerGroup  workload = "consumer"
+	migratingGroup workload = "migrating"
+)
+
+func (w workload) hasGroup() bool {
+	return w == classicGroup || w == consumerGroup || w == migratingGroup
+}
 
 // shape is what a seed decides before the run starts.
 type shape struct {
@@ -34,7 +56,8 @@ type shape struct {
 	SyncDelay, Latency     time.Duration
 	// LagTime is shorter than a session in some runs, so that leaders drop a
 	// follower before the controller does.
-	LagTime time.Duration
+	LagTime  time.Duration
+	Workload workload
 }
 
 // dice are the random choices of one goroutine.
@@ -82,8 +105,39 @@ func newShape(seed uint64) shape {
 	s.Latency = pick(d, 0, 200*time.Microsecond, 2*time.Millisecond)
 	s.LagTime = pick(d, 200*time.Millisecond, 600*time.Millisecond)
 	s.SnapshotBytes = pick[int64](d, 1, 1, 1<<20)
+	s.Workload = pick(d, nothingElse, nothingElse, transactions, transactions, transactions, transactions,
+		classicGroup, consumerGroup, migratingGroup, migratingGroup)
 	return s
 }
+
+// topics returns the number of partitions of each topic.
+func (s shape) topics() map[string]int {
+	topics := map[string]int{topic: s.Partitions, kafka.OffsetsTopic: 2}
+	switch {
+	case s.Workload == transactions:
+		topics[transactionsTopic], topics[stateTopic] = 2, 2
+	case s.Workload.hasGroup():
+		topics[groupTopic] = 3
+	}
+	return topics
+}
+
+// partitions lists those of some topics, or of all.
+func (s shape) partitions(topics ...string) (all []kafka.TopicPartition) {
+	counts := s.topics()
+	if topics == nil {
+		topics = slices.Sorted(maps.Keys(counts))
+	}
+	for _, name := range topics {
+		for i := range counts[name] {
+			all = append(all, kafka.TopicPartition{Topic: name, Index: int32(i)})
+		}
+	}
+	return all
+}
+
+// compactsInternalTopics reports whether the coordinators load from compacted logs.
+func (s shape) compactsInternalTopics() bool { return s.Compact && s.Workload != nothingElse }
 
 func (s shape) isBroker(id kafka.NodeID) bool { return int(id) <= s.Brokers }
 func (s shape) isVoter(id kafka.NodeID) bool  { return int(id) > s.Nodes-s.Voters }
@@ -91,7 +145,7 @@ func (s shape) isVoter(id kafka.NodeID) bool  { return int(id) > s.Nodes-s.Voter
 func nodeIP(id kafka.NodeID) string { return "10.0.0." + strconv.Itoa(int(id)) }
 
 // settings are a node's, with the timeouts short enough for many failovers in a
-// few seconds. The offsets topic gets the same guarantee as the test's own.
+// few seconds. The internal topics get the same guarantee as the test's own.
 func (s shape) settings(id kafka.NodeID) []string {
 	settings := []string{
 		fmt.Sprint("node.id=", id),
@@ -107,9 +161,26 @@ func (s shape) settings(id kafka.NodeID) []string {
 		"leader.imbalance.check.interval.seconds=1",
 		"auto.create.topics.enable=false",
 		"log.cleaner.backoff.ms=150",
-		fmt.Sprint("offsets.topic.num.partitions=", offsetsPartitions),
+		fmt.Sprint("offsets.topic.num.partitions=", s.topics()[kafka.OffsetsTopic]),
 		fmt.Sprint("offsets.topic.replication.factor=", s.Replicas),
 		"offsets.commit.timeout.ms=500",
+	}
+	switch {
+	case s.Workload == transactions:
+		settings = append(settings,
+			fmt.Sprint("transaction.state.log.num.partitions=", s.topics()[stateTopic]),
+			fmt.Sprint("transaction.state.log.replication.factor=", s.Replicas),
+			fmt.Sprint("transaction.state.log.min.isr=", s.MinISR),
+		)
+	case s.Workload.hasGroup():
+		settings = append(settings,
+			"group.initial.rebalance.delay.ms=50",
+			fmt.Sprint("group.min.session.timeout.ms=", sessionTimeout.Milliseconds()),
+			fmt.Sprint("group.consumer.session.timeout.ms=", sessionTimeout.Milliseconds()),
+			fmt.Sprint("group.consumer.min.session.timeout.ms=", sessionTimeout.Milliseconds()),
+			"group.consumer.heartbeat.interval.ms=100",
+			"group.consumer.min.heartbeat.interval.ms=100",
+		)
 	}
 	var roles, listeners, voters []string
 	if s.isBroker(id) {

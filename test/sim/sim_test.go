@@ -8,7 +8,9 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,6 +27,7 @@ var (
 	repeats     = flag.Uint64("repeat", 1, "how often to run each seed, as the order of goroutines varies")
 	workers     = flag.Int("workers", runtime.GOMAXPROCS(0), "how many seeds run at once")
 	maxFailures = flag.Int64("failures", 1, "stop after this many runs have failed")
+	only        = flag.String("workload", "", "skip the seeds of other workloads than these, separated by commas")
 	showHistory = flag.Bool("history", false, "print the history of runs that pass too")
 )
 
@@ -46,6 +49,9 @@ func TestClusterKeepsItsPromisesThroughFaults(t *testing.T) {
 		running.Go(func() {
 			for i := next.Add(1) - 1; i < *seedCount**repeats && failures.Load() < *maxFailures; i = next.Add(1) - 1 {
 				seed := *firstSeed + i / *repeats
+				if *only != "" && !slices.Contains(strings.Split(*only, ","), string(newShape(seed).Workload)) {
+					continue
+				}
 				if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { runSeed(t, seed, &total) }) {
 					failures.Add(1)
 				}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,14 +35,18 @@ type world struct {
 	network   memnet.Network
 	machines  []*machine
 	ledgers   []*ledger
+	outcomes  *outcomes
+	owners    *owners
+	topicIDs  map[string][16]byte
 	losses    *losses
 	logFuse   fuse
 
-	processes, clients, operators sync.WaitGroup
-	producerIDs                   sync.Map
-	activeController              atomic.Int32
-	rush                          atomic.Pointer[chan struct{}]
-	calm, recovered, over         atomic.Bool
+	processes, clients, operators, members sync.WaitGroup
+	producerIDs                            sync.Map
+	activeController                       atomic.Int32
+	busyCoordinator                        atomic.Int32 // the last to have served a transaction or a member
+	rush                                   atomic.Pointer[chan struct{}]
+	calm, recovered, over                  atomic.Bool
 }
 
 func newWorld(seed uint64, s shape, h *history) *world {
@@ -50,27 +55,44 @@ func newWorld(seed uint64, s shape, h *history) *world {
 	for i := range s.Nodes {
 		w.machines = append(w.machines, newMachine(w, kafka.NodeID(i+1)))
 	}
-	for i := range s.Partitions {
-		w.ledgers = append(w.ledgers, newLedger(h, int32(i), s.Compact))
+	for _, name := range s.partitions(topic, transactionsTopic) {
+		w.ledgers = append(w.ledgers, newLedger(h, name, s.Compact))
 	}
+	w.outcomes, w.owners = newOutcomes(h), newOwners(h, s.Workload != migratingGroup)
 	w.mend()
 	return w
+}
+
+func (w *world) ledger(name kafka.TopicPartition) *ledger {
+	return w.ledgers[slices.IndexFunc(w.ledgers, func(l *ledger) bool { return l.TopicPartition == name })]
+}
+
+func (w *world) ledgersOf(topic string) []*ledger {
+	return slices.DeleteFunc(slices.Clone(w.ledgers), func(l *ledger) bool { return l.Topic != topic })
 }
 
 func (w *world) going() bool { return !w.over.Load() && w.violation() == "" }
 
 func (w *world) run() {
 	defer w.shutDown()
-	inspector := w.newClient("inspector")
+	w.count("workload: "+string(w.Workload), 1)
+	inspector := w.newClient("inspector", w.faultDice)
 	if !w.form(inspector) {
 		return
 	}
+	w.topicIDs = inspector.layout.topicIDs
+	switch {
+	case w.Workload == transactions:
+		w.startTransactions()
+	case w.Workload.hasGroup():
+		w.startMembers()
+	}
 	var groups []group
-	for _, l := range w.ledgers {
+	for _, l := range w.ledgersOf(topic) {
 		for i := range producersPerPartition {
-			w.spawn(&w.clients, fmt.Sprintf("writer %d%c", l.index, 'a'+i), func(c *client) { c.produce(l) })
+			w.spawn(&w.clients, fmt.Sprintf("writer %d%c", l.Index, 'a'+i), func(c *client) { c.produce(l) })
 		}
-		w.spawn(&w.clients, fmt.Sprint("reader ", l.index), func(c *client) { c.consume(l) })
+		w.spawn(&w.clients, fmt.Sprint("reader ", l.Index), func(c *client) { c.consume(l) })
 	}
 	w.spawn(&w.clients, "prober", (*client).probe)
 	w.spawn(&w.clients, "committer", func(c *client) { groups = c.commit() })
@@ -84,7 +106,7 @@ func (w *world) run() {
 }
 
 func (w *world) spawn(owner *sync.WaitGroup, name string, work func(*client)) {
-	c := w.newClient(name)
+	c := w.newClient(name, w.faultDice)
 	owner.Go(func() { work(c) })
 }
 
@@ -124,18 +146,16 @@ func (w *world) recover(c *client) bool {
 // audit checks what the cluster serves, and then what its disks hold.
 func (w *world) audit(c *client, groups []group) {
 	deadline := time.Now().Add(recoveryBound)
-	for _, l := range w.ledgers {
+	switch {
+	case w.Workload == transactions:
+		c.auditTransactions(deadline)
+	case w.Workload.hasGroup():
+		c.auditGroup(deadline)
+	}
+	for _, l := range w.ledgersOf(topic) {
 		l.checkOrder()
 		position := l.deleted()
-		w.await(deadline, "a read of all records", func() (err error) {
-			for from := c.anyBroker(); err == nil && position < l.end(); {
-				before := position
-				if position, err = c.fetch(l, from, position); err == nil && position == before {
-					err = fmt.Errorf("node %d has nothing of partition %d at offset %d", from, l.index, position)
-				}
-			}
-			return err
-		})
+		w.await(deadline, "a read of all records", func() error { return c.readUpTo(l, c.anyBroker(), &position, l.end()) })
 	}
 	for _, g := range groups {
 		w.await(deadline, "the committed offsets", func() error { return c.checkCommit(g) })
@@ -149,8 +169,11 @@ func (w *world) audit(c *client, groups []group) {
 		}
 	}
 	w.checkDisks(c.layout)
-	for _, l := range w.ledgers {
+	for _, l := range w.ledgersOf(topic) {
 		l.checkAbsences()
+	}
+	for _, l := range w.ledgersOf(transactionsTopic) {
+		w.outcomes.checkAbsences(l)
 	}
 }
 
@@ -161,6 +184,7 @@ func (w *world) shutDown() {
 	}
 	w.operators.Wait()
 	w.clients.Wait()
+	w.members.Wait()
 	w.processes.Wait()
 }
 
@@ -178,13 +202,17 @@ func (w *world) pass(d time.Duration) {
 
 // await reports whether check came to pass, with no violation so far.
 func (w *world) await(deadline time.Time, what string, check func() error) bool {
+	return w.awaitOr(noRecovery, deadline, what, check)
+}
+
+func (w *world) awaitOr(kind violation, deadline time.Time, what string, check func() error) bool {
 	for w.going() {
 		err := check()
 		if err == nil {
 			return w.going()
 		}
 		if time.Now().After(deadline) {
-			w.fail(noRecovery, "waited %v for %s: %v", recoveryBound, what, err)
+			w.fail(kind, "waited %v for %s: %v", recoveryBound, what, err)
 		}
 		w.pass(50 * time.Millisecond)
 	}
