@@ -56,8 +56,9 @@ type shape struct {
 	SyncDelay, Latency     time.Duration
 	// LagTime is shorter than a session in some runs, so that leaders drop a
 	// follower before the controller does.
-	LagTime  time.Duration
-	Workload workload
+	LagTime            time.Duration
+	Workload           workload
+	AssignmentInterval time.Duration
 }
 
 // dice are the random choices of one goroutine.
@@ -107,6 +108,7 @@ func newShape(seed uint64) shape {
 	s.SnapshotBytes = pick[int64](d, 1, 1, 1<<20)
 	s.Workload = pick(d, nothingElse, nothingElse, transactions, transactions, transactions, transactions,
 		classicGroup, consumerGroup, migratingGroup, migratingGroup)
+	s.AssignmentInterval = pick(d, 0, 200*time.Millisecond)
 	return s
 }
 
@@ -178,6 +180,7 @@ func (s shape) settings(id kafka.NodeID) []string {
 			fmt.Sprint("group.min.session.timeout.ms=", sessionTimeout.Milliseconds()),
 			fmt.Sprint("group.consumer.session.timeout.ms=", sessionTimeout.Milliseconds()),
 			fmt.Sprint("group.consumer.min.session.timeout.ms=", sessionTimeout.Milliseconds()),
+			fmt.Sprint("group.consumer.assignment.interval.ms=", s.AssignmentInterval.Milliseconds()),
 			"group.consumer.heartbeat.interval.ms=100",
 			"group.consumer.min.heartbeat.interval.ms=100",
 		)
