@@ -17,6 +17,7 @@ const (
 	unknownOutcomes       = "transactions: commit not acknowledged"
 	zombieCommits         = "transactions: commit by a fenced producer"
 	refusedLateBatches    = "transactions: late batch refused"
+	visibleOffsets        = "transactions: committed offset read"
 	unstableOffsets       = "transactions: offsets unstable"
 	followerReads         = "transactions: read from a follower"
 	cleanedAborts         = "transactions: aborted record compacted"

@@ -237,6 +237,7 @@ func (o *outcomes) readOffset(id string, partition int32, offset int64, f floor,
 		o.history.fail(changed, "%s of %s, %v, is %d, which nobody sent", what, id, by, offset)
 	default:
 		o.show(o.all[offset], what, by)
+		o.history.count(visibleOffsets, 1)
 	}
 	if t := f[partition]; t != nil && offset < t.serial {
 		o.miss(t, what, by)

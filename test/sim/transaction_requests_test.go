@@ -38,7 +38,11 @@ func (p *transactor) insist(req kmsg.Request, to *kafka.NodeID, find func() (kaf
 			}
 			p.note(p.name, "%s as %v at node %d: %v", requestName(req), p.producer, *to, err)
 		}
-		if err == nil || isAny(err, transactionRefusals()...) {
+		refused := isAny(err, transactionRefusals()...)
+		if refused && p.undisturbed {
+			p.fail(badReply, "%s of %s gets %v from a healthy cluster", requestName(req), p.transactionalID, err)
+		}
+		if err == nil || refused {
 			return err
 		}
 		if !errors.Is(err, kerr.ConcurrentTransactions) {

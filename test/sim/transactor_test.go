@@ -33,6 +33,7 @@ type transactor struct {
 	// bumps is set if it follows transaction.version=2.
 	bumps              bool
 	transactionTimeout time.Duration
+	undisturbed        bool
 
 	producer
 	// ready is unset when the next transaction needs a new epoch from InitProducerId.
@@ -58,16 +59,26 @@ func (c *client) newTransactor(id string) *transactor {
 func (c *client) transact() {
 	for c.going() {
 		p := c.newTransactor(c.outcomes.newID())
-		for left := c.from(2, 10); left > 0 && c.going() && p.prepare(); left-- {
-			if c.recovered.Load() {
-				if t := p.begin(); p.fill(t) && p.commit(t) {
-					return
-				}
-			} else if !p.runAny() {
-				break
+		if c.recovered.Load() {
+			if p.runLast() {
+				return
 			}
+			continue
+		}
+		for left := c.from(2, 10); left > 0 && c.going() && !c.recovered.Load() && p.prepare() && p.runAny(); {
+			left--
 		}
 	}
+}
+
+// runLast has no rival and meets no fault, so nothing may refuse it.
+func (p *transactor) runLast() bool {
+	p.transactionTimeout, p.undisturbed = recoveryBound/2, true
+	if !p.prepare() {
+		return false
+	}
+	t := p.begin()
+	return p.fill(t) && p.commit(t)
 }
 
 // runAny gives a transaction one of its fates, and reports whether the producer lives on.
