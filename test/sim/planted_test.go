@@ -21,8 +21,8 @@ const seedsPerPlant, sideEffects = 1000, 20
 
 func TestPlantedFaultsAreCaught(t *testing.T) {
 	binary := buildWithPlants(t)
-	simulate := func(plant, workloads string, first, seeds int) (string, error) {
-		cmd := exec.CommandContext(t.Context(), binary, "-test.run=TestCluster", "-workload="+workloads,
+	simulate := func(plant, workload string, first, seeds int) (string, error) {
+		cmd := exec.CommandContext(t.Context(), binary, "-test.run=TestCluster", "-workload="+workload,
 			fmt.Sprint("-seed=", first), fmt.Sprint("-seeds=", seeds))
 		cmd.Env = append(os.Environ(), "KLAMM_PLANT="+plant)
 		out, err := cmd.CombinedOutput()
@@ -32,13 +32,13 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		t.Fatalf("with no fault switched on: %v\n%s", err, out)
 	}
 	verdict := regexp.MustCompile(`seed (\d+): ([a-z ]+): .*`)
-	for workloads, faults := range plants() {
+	for workload, faults := range plants() {
 		for _, p := range faults {
 			t.Run(p.name, func(t *testing.T) {
 				// A run may also fail of a side effect, which does not count.
 				next := 1
 				for range sideEffects {
-					out, err := simulate(p.name, workloads, next, seedsPerPlant)
+					out, err := simulate(p.name, workload, next, seedsPerPlant)
 					found := verdict.FindStringSubmatch(out)
 					if found == nil {
 						t.Fatalf("no violation (%v):\n%s", err, out)

@@ -12,10 +12,14 @@ type plant struct {
 	caughtAs    []violation
 }
 
-// plants has the faults by the workloads in which to look for them.
+// plants has the faults by the workload in which to look for them, if not in all.
 func plants() map[string][]plant {
 	return map[string][]plant{
-		"": replicationPlants(),
+		"":                     replicationPlants(),
+		string(transactions):   transactionPlants(),
+		string(classicGroup):   classicPlants(),
+		string(consumerGroup):  consumerPlants(),
+		string(migratingGroup): migrationPlants(),
 	}
 }
 
@@ -29,7 +33,7 @@ func replicationPlants() []plant {
 		},
 		{
 			"truncate to the high watermark", "replica/partition.go", "\t\tdefer func() { <-p.role }()",
-			"if hw := p.HighWatermark(); next.state.Leader != p.self() && p.config != nil { _ = p.log.Truncate(hw) }", loss,
+			"if hw := p.HighWatermark(); next.state.Leader != p.self() && p.config != nil { _ = p.log().Truncate(hw) }", loss,
 		},
 		{
 			"elect outside the ISR", "controller/partitions.go", "isr, elr := p.ISR, p.ELR",
@@ -73,7 +77,7 @@ func replicationPlants() []plant {
 		},
 		{
 			"only the leader skips its sync", "replica/leader.go", "func (p *Partition) replicatedEnd(stable kafka.Offset) kafka.Offset {",
-			"stable = p.log.Offsets().End", loss,
+			"stable = p.log().Offsets().End", loss,
 		},
 		{
 			"high watermark ignores a proposed member", "replica/leader.go", "func (l *leadership) proposes(id kafka.NodeID) bool {",
@@ -86,6 +90,83 @@ func replicationPlants() []plant {
 		{
 			"any replica passes for the fullest", "controller/elections.go", "func (r replicaEnds) fullest(ids []kafka.NodeID) (best []kafka.NodeID) {",
 			"return ids", loss,
+		},
+	}
+}
+
+func transactionPlants() []plant {
+	const load = "func (s *shard) Start(step *coordinator.Step) {"
+	return []plant{
+		{
+			"a reader passes the last stable offset", "replica/read.go", "func (p *Partition) readLimit(committed bool, start kafka.Offset) kafka.Offset {",
+			"committed = false", []violation{abortedRead},
+		},
+		{
+			"a truncated marker still ends its transaction", "log/rewind.go", "func (g *ledger) undo(end kafka.Offset) {",
+			"g.turns = nil", []violation{abortedRead},
+		},
+		{
+			"a new coordinator aborts a prepared commit", "txn/shard.go", load,
+			"for _, t := range s.transactions { if t.State == PrepareCommit { t.State = PrepareAbort } }", []violation{partlyVisible},
+		},
+		{
+			"undecided offsets pass for stable", "group/transactions.go", "func (g *group) isUnstable(tp kafka.TopicPartition) bool {",
+			"return false", []violation{partlyVisible, lostTransaction},
+		},
+		{
+			"a commit after the timeout passes for a retry", "txn/end.go", "func (s Status) endAgain(given facts, p Producer, commit bool) (*Status, answer) {",
+			"commit = s.State == CompleteCommit", []violation{lostTransaction},
+		},
+		{
+			"aborted records supersede committed ones", "log/compact_transactions.go", "func (w *abortedWindow) find(b record.Batch) (e abortedEntry, aborted bool, err error) {",
+			"return e, false, nil", []violation{lostTransaction, partlyVisible},
+		},
+		{
+			"a new coordinator leaves out the markers", "txn/shard.go", load,
+			"for _, t := range s.transactions { if t.prepared() { t.Partitions = nil } }", []violation{stuck},
+		},
+		{
+			"a late write is not checked", "txn/add.go", "\t\tadded[i] = a.status.has(tp)",
+			"added[i] = true", []violation{stuck},
+		},
+		{
+			"a marker leaves a checked write its guard", "log/admit.go", "func (l *Log) spendGuard(b record.Batch, bumpsEpoch bool) {",
+			"if b.IsControl() { return }", []violation{stuck, abortedRead},
+		},
+		{
+			"a deposed coordinator confirms an end", "txn/end.go", "\tcase s.State == CompleteCommit && commit, s.State == CompleteAbort && !commit:",
+			"return nil, answer{producer: p}", []violation{lostTransaction, abortedRead},
+		},
+	}
+}
+
+func classicPlants() []plant {
+	return []plant{
+		{
+			"a past generation may commit", "group/group.go", "func (g *group) identifyIn(generation int32, memberID string, instanceID *string) (*member, error) {",
+			"generation = g.generation", []violation{fencedCommit},
+		},
+	}
+}
+
+func consumerPlants() []plant {
+	return []plant{
+		{
+			"a partition moves before it is revoked", "group/consumer_reconcile.go", "func (c *consumerGroup) heldByOthers(m consumerMember, p kafka.PartitionID) bool {",
+			"return false", []violation{twoOwners},
+		},
+		{
+			"a released partition is not handed on", "group/consumer_reconcile.go", "\t\t\tnext.phase = awaiting",
+			"next.phase = settled", []violation{noOwner},
+		},
+	}
+}
+
+func migrationPlants() []plant {
+	return []plant{
+		{
+			"an upgrade forgets what members own", "group/convert.go", "\tguest := consumerMember{id: m.id, profile: p}",
+			"a.Topics, r.owned = nil, nil", []violation{twoOwners},
 		},
 	}
 }

@@ -59,6 +59,10 @@ func (t *tally) requireReach(tb testing.TB) {
 		"log: copying a partition afresh",
 		"log: installed a snapshot of the metadata",
 		"log: dropping a voter that has come back without its log",
+		olderCommits, bumpingCommits, abortedTransactions, abandonedTransactions, unknownOutcomes, zombieCommits,
+		refusedLateBatches, visibleOffsets, unstableOffsets, followerReads, cleanedAborts, truncatedWrites,
+		inheritedDecisions, inheritedTransactions,
+		provenHolds, handovers, refusedZombies, fencedMembers, upgrades, downgrades,
 	} {
 		if t.times[what] == 0 {
 			tb.Errorf("%d runs never got to %q", t.runs, what)
