@@ -23,7 +23,7 @@ const (
 	topic             = "events"
 	transactionsTopic = "orders"
 	groupTopic        = "tasks" // only there to be assigned
-	stateTopic        = "__transaction_state"
+	stateTopic        = kafka.TransactionsTopic
 )
 
 // workload is what the clients of a run do beside producing, consuming and committing.

@@ -17,10 +17,7 @@ func (c *client) followOffsets() {
 	for c.going() && !c.recovered.Load() {
 		c.think(c.millis(40, 250))
 		if ids := c.outcomes.usedIDs(); len(ids) > 0 {
-			id := pick(c.dice, ids[max(0, len(ids)-4):]...)
-			if err := c.readOffsets(id, !c.oneIn(4)); errors.Is(err, kerr.UnstableOffsetCommit) {
-				c.count(unstableOffsets, 1)
-			}
+			_ = c.readOffsets(pick(c.dice, ids[max(0, len(ids)-4):]...), !c.oneIn(4))
 		}
 	}
 }
@@ -38,8 +35,24 @@ func (c *client) readOffsets(id string, stable bool) error {
 	if err != nil {
 		return err
 	}
+	return c.fetchOffsets(coordinator, id, known)
+}
+
+// readOwnOffsets races the marker of a commit, at the coordinator that stored its offsets.
+func (p *transactor) readOwnOffsets(t *transaction) {
+	own := floor{}
+	for _, partition := range t.offsets {
+		own[partition] = t
+	}
+	if len(own) > 0 {
+		_ = p.fetchOffsets(p.groupCoordinator, t.id, own)
+	}
+}
+
+// fetchOffsets asks for stable offsets if it has a floor.
+func (c *client) fetchOffsets(coordinator kafka.NodeID, id string, known floor) error {
 	resp, err := ask[*kmsg.OffsetFetchResponse](c, coordinator, &kmsg.OffsetFetchRequest{
-		Version: 7, Group: id, RequireStable: stable,
+		Version: 7, Group: id, RequireStable: known != nil,
 		Topics: []kmsg.OffsetFetchRequestTopic{{Topic: transactionsTopic, Partitions: []int32{0, 1}}},
 	})
 	if err == nil {
@@ -53,6 +66,8 @@ func (c *client) readOffsets(id string, stable bool) error {
 		c.note(c.name, "%s has %d for partition %d at node %d: %v", id, reply.Offset, reply.Partition, coordinator, refused)
 		if err = errors.Join(err, refused); refused == nil {
 			c.outcomes.readOffset(id, reply.Partition, reply.Offset, known, witness{"read from", coordinator, time.Now()})
+		} else if errors.Is(refused, kerr.UnstableOffsetCommit) {
+			c.count(unstableOffsets, 1)
 		}
 	}
 	return err

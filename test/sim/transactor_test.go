@@ -210,6 +210,9 @@ func (p *transactor) commit(t *transaction) bool {
 	} else {
 		p.count(olderCommits, 1)
 	}
+	if p.oneIn(2) {
+		p.readOwnOffsets(t)
+	}
 	return true
 }
 
