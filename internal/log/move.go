@@ -180,7 +180,7 @@ func (m *Move) survey() (todo []piece, gone []*Handle, err error) {
 
 // fileSizes returns what the segment has written to each of its files.
 func (s *segment) fileSizes() [4]int64 {
-	return [...]int64{s.size, s.offsets.written * offsetEntryBytes, s.times.written * timeEntryBytes, s.aborted.abortedSummary.size()}
+	return [...]int64{s.size, s.offsets.written * offsetEntryBytes, s.times.written * timeEntryBytes, s.aborted.size()}
 }
 
 func (m *Move) pathOf(h *Handle) string { return filepath.Join(m.dir, filepath.Base(h.path)) }

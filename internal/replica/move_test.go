@@ -39,9 +39,10 @@ func (s *script) restartOn(id kafka.NodeID, dirs ...string) {
 	s.brokers[id] = &testBroker{Manager: m, disk: disk, store: opts.Stores[0]}
 }
 
-func (s *script) move(id kafka.NodeID, dir string) error {
+// move asks a broker to move the partition to /other.
+func (s *script) move(id kafka.NodeID) error {
 	defer synctest.Wait()
-	return s.brokers[id].MoveReplicas(map[kafka.TopicPartition]string{moved: dir})[moved]
+	return s.brokers[id].MoveReplicas(map[kafka.TopicPartition]string{moved: "/other"})[moved]
 }
 
 func (s *script) wantDir(id kafka.NodeID, want string) {
@@ -57,7 +58,7 @@ func TestReplicationGoesOnAcrossMovesOfLeaderAndFollower(t *testing.T) {
 		s.restartOn(2, "/data", "/other")
 		waiting := s.write("a")
 		s.fetch(2)
-		must(s, errors.Join(s.move(1, "/other"), s.move(2, "/other")))
+		must(s, errors.Join(s.move(1), s.move(2)))
 		s.wantDir(1, "/other")
 		s.wantDir(2, "/other")
 		s.wantOutcome(waiting, false, nil)
@@ -82,7 +83,7 @@ func TestNoWriteIsAcknowledgedWhileALogChangesItsDirectory(t *testing.T) {
 			}
 			return nil
 		})
-		must(s, s.move(1, "/other"))
+		must(s, s.move(1))
 		commit, quick := s.write("b"), make(chan error, 1)
 		go func() {
 			_, _, err := s.leader().Append(Write{Batch: batchOf(nil, "c", "c"), Now: log.Now(), Epoch: kafka.NoLeaderEpoch})
@@ -102,7 +103,7 @@ func TestAMoveKeepsToItsRate(t *testing.T) {
 		s.restartOn(1, "/data", "/other")
 		s.change(metadata.BrokerConfigsSet{Broker: kafka.NoNode, Configs: map[string]string{moveRateKey: "1000"}})
 		s.write(strings.Repeat("x", 5000)) // as key and value
-		must(s, s.move(1, "/other"))
+		must(s, s.move(1))
 		time.Sleep(9500 * time.Millisecond)
 		s.wantDir(1, "/data")
 		time.Sleep(time.Second)
@@ -115,7 +116,7 @@ func TestAnUnfinishedCopyIsKeptIfItsOriginalIsMissing(t *testing.T) {
 		s.restartOn(1, "/data", "/other")
 		s.change(metadata.BrokerConfigsSet{Broker: 1, Configs: map[string]string{moveRateKey: "1"}})
 		s.write("a")
-		must(s, s.move(1, "/other"))
+		must(s, s.move(1))
 		s.restartOn(1, "/other")
 		if aside, err := s.brokers[1].disk.List("/other/set-aside"); len(aside) != 1 {
 			s.Errorf("set aside: %v, %v", aside, err)
@@ -127,7 +128,7 @@ func TestAReplicaIsMadeInTheDirectoryThatWasNamedBeforehand(t *testing.T) {
 	play(t, nil, func(s *script) {
 		s.edit(func(p *metadata.Partition) { p.Replicas, p.ISR = ids{1, 2}, ids{1, 2} })
 		s.restartOn(3, "/data", "/other")
-		if err := s.move(3, "/other"); !errors.Is(err, kerr.ReplicaNotAvailable) {
+		if err := s.move(3); !errors.Is(err, kerr.ReplicaNotAvailable) {
 			s.Fatalf("got %v", err)
 		}
 		s.edit(func(p *metadata.Partition) { p.Replicas = ids{1, 2, 3} })
