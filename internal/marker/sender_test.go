@@ -68,10 +68,10 @@ func (b *brokers) lead(leaders ...kafka.NodeID) {
 	b.image, b.changed = image, make(chan struct{})
 }
 
-func (b *brokers) fail(id kafka.NodeID, err error) {
+func (b *brokers) failSecond(err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.faults[id] = err
+	b.faults[2] = err
 }
 
 func (b *brokers) Image() (*metadata.Image, <-chan struct{}) {
@@ -135,7 +135,7 @@ func TestEachLeaderGetsOneRequestAndDeletedPartitionsNone(t *testing.T) {
 
 func TestAMarkerFollowsItsLeaderAsSoonAsTheMetadataChanges(t *testing.T) {
 	withBrokers(t, []kafka.NodeID{1, 2, kafka.NoNode}, func(b *brokers) {
-		b.fail(2, kerr.NotLeaderForPartition)
+		b.failSecond(kerr.NotLeaderForPartition)
 		result := b.publish(0, 1, 2)
 		time.Sleep(time.Minute + time.Millisecond)
 		b.wantNow(result, false, "1 [0] local, round 0", "2 [1] again, round 0", "2 [1] first, round 0")
@@ -148,11 +148,11 @@ func TestAMarkerFollowsItsLeaderAsSoonAsTheMetadataChanges(t *testing.T) {
 
 func TestASilentBrokerHoldsUpNoOtherTransactionAndItsRepeatIsOfALaterRound(t *testing.T) {
 	withBrokers(t, []kafka.NodeID{2, 3}, func(b *brokers) {
-		b.fail(2, errSilent)
+		b.failSecond(errSilent)
 		stuck := b.publish(0, 1)
 		b.wantNow(stuck, false, "2 [0] first, round 0", "3 [1] first, round 0")
 		b.wantNow(b.publish(1), true, "3 [1] first, round 0")
-		b.fail(2, nil)
+		b.failSecond(nil)
 		time.Sleep(callTimeout + minBackoff)
 		b.wantNow(stuck, true, "2 [0] again, round 1")
 	})
@@ -160,10 +160,10 @@ func TestASilentBrokerHoldsUpNoOtherTransactionAndItsRepeatIsOfALaterRound(t *te
 
 func TestOnlyALaterProducerEpochExcusesAMarker(t *testing.T) {
 	withBrokers(t, []kafka.NodeID{2}, func(b *brokers) {
-		b.fail(2, kerr.InvalidProducerEpoch)
+		b.failSecond(kerr.InvalidProducerEpoch)
 		b.wantNow(b.publish(0), true, "2 [0] first, round 0")
 		for _, err := range []error{kerr.TransactionCoordinatorFenced, kerr.UnknownTopicOrPartition, kerr.KafkaStorageError, kerr.UnknownServerError} {
-			b.fail(2, err)
+			b.failSecond(err)
 			b.wantNow(b.publish(0), false, "2 [0] first, round 0")
 		}
 	})
