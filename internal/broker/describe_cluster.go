@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,18 +12,12 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// The kinds of node that a client may ask about.
-const (
-	brokerEndpoints     = 1
-	controllerEndpoints = 2
-)
-
 // describeCluster names the cluster and its brokers.
 //
 // v1 may ask for the controllers instead, which only their own listeners answer,
 // and v2 for fenced brokers too.
 func (b *Broker) describeCluster(_ context.Context, c *wire.Client, req *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
-	resp := startDescribingCluster(req, brokerEndpoints, "this is a broker's address, not a controller's: use it as a bootstrap server")
+	resp := startDescribingCluster(req, kafka.BrokerEndpoints, "this is a broker's address, not a controller's: use it as a bootstrap server")
 	if resp.ErrorCode != 0 {
 		return resp
 	}
@@ -40,7 +35,10 @@ func (b *Broker) describeCluster(_ context.Context, c *wire.Client, req *kmsg.De
 
 // describeControllers is describeCluster on a controller's listener. It names the voters.
 func describeControllers(c *controller.Controller, req *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
-	resp := startDescribingCluster(req, controllerEndpoints, "this is a controller's address, not a broker's: use it as a bootstrap controller")
+	if req.EndpointType == kafka.BrokersOfController {
+		return describeBrokersOf(c, req)
+	}
+	resp := startDescribingCluster(req, kafka.ControllerEndpoints, "this is a controller's address, not a broker's: use it as a bootstrap controller")
 	if resp.ErrorCode != 0 {
 		return resp
 	}
@@ -49,6 +47,23 @@ func describeControllers(c *controller.Controller, req *kmsg.DescribeClusterRequ
 	for _, v := range c.Voters() {
 		if host, port, ok := splitAddress(v.Address); ok && v.ID != kafka.NoNode {
 			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: int32(v.ID), Host: host, Port: int32(port)})
+		}
+	}
+	return resp
+}
+
+// describeBrokersOf names every listener of the brokers that are up, as the
+// controller cannot tell which of them the client can reach.
+func describeBrokersOf(c *controller.Controller, req *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
+	resp := startDescribingCluster(req, kafka.BrokersOfController, "")
+	image := c.Image()
+	resp.ClusterID = image.ClusterID()
+	for _, broker := range image.Brokers() {
+		if broker.Fenced {
+			continue
+		}
+		for _, at := range broker.Endpoints {
+			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: int32(broker.ID), Host: cmp.Or(at.Host, broker.Host), Port: at.Port})
 		}
 	}
 	return resp
@@ -63,7 +78,7 @@ func startDescribingCluster(req *kmsg.DescribeClusterRequest, served int8, misma
 		if resp.EndpointType = served; req.IncludeClusterAuthorizedOperations {
 			resp.ClusterAuthorizedOperations = clusterOperations
 		}
-	case brokerEndpoints, controllerEndpoints:
+	case kafka.BrokerEndpoints, kafka.ControllerEndpoints:
 		err = kafka.Errorf(kerr.MismatchedEndpointType, "%s", mismatch)
 	default:
 		err = kafka.Errorf(kerr.UnsupportedEndpointType, "there is no endpoint type %d", req.EndpointType)

@@ -3,27 +3,62 @@ package cli
 import (
 	"errors"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/internal/cli/ops"
+	"github.com/klamm-io/klamm/internal/config"
 )
 
 const (
-	bootstrapFlag = "bootstrap-server"
-	partitionFlag = "partition"
-	offsetFlag    = "offset"
+	bootstrapFlag  = "bootstrap-server"
+	zooKeeperFlag  = "zookeeper"
+	clientFileFlag = "command-config"
+	partitionFlag  = "partition"
+	offsetFlag     = "offset"
 )
 
-// withBootstrap gives cmd and the commands under it the address flag.
+const localBroker = "127.0.0.1:9092"
+
+// withBootstrap gives cmd and the commands under it the flags of a connection.
 func withBootstrap(cmd *cobra.Command) *cobra.Command {
-	cmd.PersistentFlags().String(bootstrapFlag, "127.0.0.1:9092", "the `HOST:PORT` of a broker, or several with commas")
+	cmd.PersistentFlags().String(bootstrapFlag, localBroker, "the `HOST:PORT` of a broker, or several with commas")
+	cmd.PersistentFlags().String(zooKeeperFlag, "", "ask the Klamm controller at `HOST:PORT` for the brokers instead")
+	cmd.PersistentFlags().String(clientFileFlag, "", "a Kafka client's property `FILE`")
 	return cmd
+}
+
+// chosenTarget reads the flags of withBootstrap, and the client's file with keys.
+func chosenTarget(cmd *cobra.Command, keys config.Vocabulary) (ops.Target, error) {
+	target := ops.Target{Fallback: localBroker}
+	switch name, err := exclusive(cmd, bootstrapFlag, zooKeeperFlag); {
+	case err != nil:
+		return target, err
+	case name == "":
+	case strings.TrimSpace(cmd.Flag(name).Value.String()) == "":
+		// An unset shell variable must not lead to the local broker.
+		return target, ops.ErrNoAddress
+	case name == bootstrapFlag:
+		target.Bootstrap = cmd.Flag(name).Value.String()
+	default:
+		target.ZooKeeper = cmd.Flag(name).Value.String()
+	}
+	client, warnings, err := keys.Read(config.PropertySource{File: cmd.Flag(clientFileFlag).Value.String()})
+	for _, warning := range warnings {
+		notef(cmd, "warning: %s", warning)
+	}
+	target.Client = client
+	return target, err
 }
 
 // connected runs do on a connection to the command's cluster.
 func connected(cmd *cobra.Command, do func(*ops.Cluster) error) error {
-	cluster, err := ops.Connect(cmd.Context(), cmd.Flag(bootstrapFlag).Value.String())
+	target, err := chosenTarget(cmd, config.ClientKeys())
+	if err != nil {
+		return err
+	}
+	cluster, err := target.Connect(cmd.Context())
 	if err != nil {
 		return err
 	}

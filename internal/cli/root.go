@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/cli/tools"
 )
 
 // The exit statuses.
@@ -44,10 +46,18 @@ func Main() int {
 		}
 		os.Exit(exitFailure)
 	}()
+	if tool, ok := tools.Find(os.Args[0]); ok {
+		return tool.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	}
 	return run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if len(args) > 0 {
+		if tool, ok := tools.Find(args[0]); ok {
+			return tool.Run(ctx, args[1:], stdin, stdout, stderr)
+		}
+	}
 	out := &output{w: stdout}
 	root := newRoot()
 	root.SetIn(stdin)

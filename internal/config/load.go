@@ -36,18 +36,35 @@ func (src Source) read() (layers [][]property, err error) {
 			return nil, err
 		}
 	}
-	overrides := make([]property, len(src.Overrides))
-	for i, pair := range src.Overrides {
-		name, content, ok := strings.Cut(pair, "=")
-		if name = strings.TrimFunc(name, isBlank); !ok || name == "" {
-			return nil, fmt.Errorf("%s: %s is not key=value", overridePlace, quote(pair))
-		}
-		overrides[i] = property{name, strings.TrimFunc(content, isBlank), overridePlace}
-	}
-	return [][]property{file, overrides}, nil
+	overrides, err := parsePairs(overridePlace, src.Overrides)
+	return [][]property{file, trimmed(overrides)}, err
 }
 
-func newLoader() *loader { return &loader{set: map[string]property{}} }
+// parsePairs reads the values of a flag. It leaves the blanks around each value.
+func parsePairs(flag string, pairs []string) ([]property, error) {
+	properties := make([]property, len(pairs))
+	for i, pair := range pairs {
+		name, content, ok := strings.Cut(pair, "=")
+		if name = strings.TrimFunc(name, isBlank); !ok || name == "" {
+			return nil, fmt.Errorf("%s: %s is not key=value", flag, quote(pair))
+		}
+		properties[i] = property{name, content, flag}
+	}
+	return properties, nil
+}
+
+// dialect is what a loader must know of the keys in one kind of file.
+type dialect struct {
+	// recognize returns the right spelling of a known key.
+	recognize func(written string) (name string, ok bool)
+	// hint ends the warning about an unknown key.
+	hint          func(written string) string
+	holdsFreeText func(name string) bool
+}
+
+func newLoader() *loader {
+	return &loader{set: map[string]property{}, dialect: dialect{recognize, brokerKeyHint, holdsFreeText}}
+}
 
 // load builds a node from layers of properties, of which later ones win.
 func (l *loader) load(layers [][]property, src Source) (*Node, []string, error) {
@@ -73,14 +90,19 @@ func (l *loader) load(layers [][]property, src Source) (*Node, []string, error) 
 			return nil, nil, err
 		}
 	}
+	return n, l.allWarnings(), nil
+}
+
+func (l *loader) allWarnings() []string {
 	if l.unshown > 0 {
-		l.warnings = append(l.warnings, fmt.Sprintf("%d more warnings are not shown", l.unshown))
+		return append(l.warnings, fmt.Sprintf("%d more warnings are not shown", l.unshown))
 	}
-	return n, l.warnings, nil
+	return l.warnings
 }
 
 // loader holds one Load in progress.
 type loader struct {
+	dialect
 	// set holds the property in force for each known key, under its right name.
 	set map[string]property
 	// order lists the keys of set as they first appeared.
@@ -109,17 +131,17 @@ func (l *loader) warnf(format string, args ...any) {
 func (l *loader) add(layer []property) error {
 	written := map[string]property{}
 	for _, p := range layer {
-		name, ok := recognize(p.key)
+		name, ok := l.recognize(p.key)
 		if !ok {
 			if l.hasRoom() {
-				l.warnf("%s: unknown key %s is ignored%s", p.place, quote(p.key), brokerKeyHint(p.key))
+				l.warnf("%s: unknown key %s is ignored%s", p.place, quote(p.key), l.hint(p.key))
 			}
 			continue
 		}
 		if name != p.key {
 			l.warnf("%s: %s is read as %s", p.place, quote(p.key), name)
 		}
-		if uncommented, ok := cutComment(p.value); ok && !holdsFreeText(name) {
+		if uncommented, ok := cutComment(p.value); ok && !l.holdsFreeText(name) {
 			l.warnf("%s: %s: the text from # on is read as a comment (Kafka would read it as part of the value)", p.place, name)
 			p.value = uncommented
 		}
@@ -128,7 +150,7 @@ func (l *loader) add(layer []property) error {
 				return fmt.Errorf("%s: %s and %s (%s) are the same key with different values (remove one)",
 					p.place, quote(p.key), quote(earlier.key), earlier.place)
 			}
-			if p.place != overridePlace {
+			if p.place != earlier.place {
 				l.warnf("%s: %s replaces the value at %s", p.place, name, earlier.place)
 			}
 		}

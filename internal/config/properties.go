@@ -53,14 +53,48 @@ func readUpTo(path string, limit int64) (data []byte, err error) {
 	return data, err
 }
 
-// parseProperties reads the syntax of java.util.Properties. It is ours because
-// every message needs a line number, which the libraries do not keep.
-func parseProperties(path string, data []byte) ([]property, error) {
-	content := decodeText(data)
-	if strings.ContainsRune(content, 0) {
-		return nil, fmt.Errorf("%s: this is not a text file (save it as UTF-8)", path)
+// ReadText returns a text file as UTF-8 with LF line ends, however it was saved.
+func ReadText(path string, maxBytes int64) (string, error) {
+	data, err := readUpTo(path, maxBytes+1)
+	if err != nil {
+		return "", fmt.Errorf("%s: cannot read it: %w", path, err)
 	}
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), "\n")
+	if int64(len(data)) > maxBytes {
+		return "", fmt.Errorf("%s: this file may have at most %d bytes", path, maxBytes)
+	}
+	return plainText(path, data)
+}
+
+func plainText(path string, data []byte) (string, error) {
+	content := strings.TrimPrefix(decodeText(data), "\ufeff")
+	if strings.ContainsRune(content, 0) {
+		return "", fmt.Errorf("%s: this is not a text file (save it as UTF-8)", path)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), nil
+}
+
+func parseProperties(path string, data []byte) ([]property, error) {
+	content, err := plainText(path, data)
+	if err != nil {
+		return nil, err
+	}
+	properties, err := splitProperties(path, content)
+	return trimmed(properties), err
+}
+
+// trimmed removes the blanks around each value, in place.
+func trimmed(properties []property) []property {
+	for i := range properties {
+		properties[i].value = strings.TrimFunc(properties[i].value, isBlank)
+	}
+	return properties
+}
+
+// splitProperties reads the syntax of java.util.Properties. It is ours because
+// every message needs a line number, which the libraries do not keep. Of the
+// blanks around a value, it leaves those that are escaped.
+func splitProperties(path, content string) ([]property, error) {
+	lines := strings.Split(content, "\n")
 
 	var properties []property
 	for i := 0; i < len(lines); i++ {
@@ -82,13 +116,23 @@ func parseProperties(path string, data []byte) ([]property, error) {
 
 		rawKey, rawValue := splitProperty(joined.String())
 		name, keyOK := unescape(rawKey)
-		content, valueOK := unescape(rawValue)
+		content, valueOK := unescape(trimUnescaped(rawValue))
 		if !keyOK || !valueOK {
 			return nil, fmt.Errorf(`%s: \u needs four hex digits after it (in a path write / or \\ for a backslash)`, place)
 		}
-		properties = append(properties, property{name, strings.TrimFunc(content, isBlank), place})
+		properties = append(properties, property{name, content, place})
 	}
 	return properties, nil
+}
+
+func trimUnescaped(raw string) string {
+	raw = strings.TrimLeftFunc(raw, isBlank)
+	kept := strings.TrimRightFunc(raw, isBlank)
+	if continues(kept) {
+		_, size := utf8.DecodeRuneInString(raw[len(kept):])
+		return raw[:len(kept)+size]
+	}
+	return kept
 }
 
 // isBlank also covers the invisible characters that pasting brings along.

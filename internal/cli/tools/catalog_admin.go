@@ -1,0 +1,6 @@
+package tools
+
+// adminTools manage groups, configs, offsets and transactions.
+func adminTools() []Tool {
+	return []Tool{}
+}

@@ -1,0 +1,6 @@
+package tools
+
+// clusterTools manage brokers, replicas and the quorum.
+func clusterTools() []Tool {
+	return []Tool{}
+}

@@ -1,0 +1,6 @@
+package tools
+
+// recordTools write and read records.
+func recordTools() []Tool {
+	return []Tool{}
+}

@@ -1,0 +1,6 @@
+package tools
+
+// serverTools start, stop and prepare servers, and manage topics.
+func serverTools() []Tool {
+	return []Tool{}
+}

@@ -1,0 +1,2 @@
+// Package scripts runs the command lines in testdata/*.txtar on real processes.
+package scripts
