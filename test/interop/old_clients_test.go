@@ -12,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/klammtest"
 )
 
 // An era says what the clients of a Kafka release can write and see.
@@ -63,18 +65,43 @@ func scalaClients(t *testing.T) []string {
 	return []string{"old", "0.8.2", "java", "Records08"}
 }
 
-func TestOldJavaapiProducerIsReadByTheNewestConsumer(t *testing.T) {
-	needOldProtocols(t)
-	to, writer := createTopic(t, subject, unique("javaapi"), clientPartitions), era{codecs: 3}
-	samples := writer.samples(new([clientPartitions]int64))
+func sampleInput(samples []sample) string {
 	var input strings.Builder
 	for _, s := range samples {
 		fmt.Fprintln(&input, codecs[s.codec].name, recordLine(s.Record))
 	}
-	runProgram(t, input.String(), tools.Kafka, append(scalaClients(t), "javaapi", subject.Addr, to.name)...)
+	return input.String()
+}
+
+func TestOldJavaapiProducerIsReadByTheNewestConsumer(t *testing.T) {
+	needOldProtocols(t)
+	to, writer := createTopic(t, subject, unique("javaapi"), clientPartitions), era{codecs: 3}
+	samples := writer.samples(new([clientPartitions]int64))
+	runProgram(t, sampleInput(samples), tools.Kafka, append(scalaClients(t), "javaapi", subject.Addr, to.name)...)
 	got := program(tools.Kafka, "java", "testdata/Records.java").consume(t, to.name, unique("readers"), len(samples))
 	sameList(t, "records", byPartition(got), writer.lines(samples))
 	writer.checkCodecsStored(t, to)
+}
+
+// These clients look up each replica among the brokers, and commit at the leaders.
+func TestOldScalaClientsOnAClusterWithANodeDown(t *testing.T) {
+	cluster := klammtest.Start(t, klammtest.WithNodes(3),
+		klammtest.WithConfig("num.partitions", strconv.Itoa(clientPartitions)), klammtest.WithConfig("default.replication.factor", "3"))
+	run, e := scalaClients(t), era{codecs: 3}
+	var ends [clientPartitions]int64
+	for round := range 2 {
+		samples := e.samples(&ends)
+		runProgram(t, sampleInput(samples), tools.Kafka, append(run, "javaapi", cluster.Addr(), "t")...)
+		// With acks=1 the last records may be yet to commit.
+		var got []string
+		eventually(t, "the records", func() bool {
+			got = append(got, outputLines(t, "", tools.Kafka, append(run, "consume", cluster.Addr(), "t", "readers")...)...)
+			return len(got) >= len(samples)
+		})
+		if sameList(t, "records", byPartition(got), e.lines(samples)); round == 0 {
+			cluster.StopNode(3)
+		}
+	}
 }
 
 func TestOldJavaClients(t *testing.T) {
