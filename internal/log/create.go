@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -52,20 +53,26 @@ func parseTopicIDText(text []byte) (kafka.TopicID, bool) {
 	return id, err == nil
 }
 
+// unlistedDirs returns the store's directories that belong to none of its logs.
+func (s *Store) unlistedDirs() ([]vfs.Entry, error) {
+	entries, err := s.FS.List(s.Dir)
+	known := map[string]bool{}
+	for _, l := range s.Logs() {
+		known[l.name.String()] = true
+	}
+	return slices.DeleteFunc(entries, func(e vfs.Entry) bool { return !e.IsDir || known[e.Name] }), err
+}
+
 // Strays returns the partitions' directories that the manifest does not list.
 // [Store.Create] takes one in, and [Store.SetAsideStray] moves it out of the way.
 func (s *Store) Strays() ([]Spec, error) {
-	entries, err := s.FS.List(s.Dir)
+	entries, err := s.unlistedDirs()
 	if err != nil {
 		return nil, err
 	}
-	known := map[kafka.TopicPartition]bool{}
-	for _, l := range s.Logs() {
-		known[l.name] = true
-	}
 	var strays []Spec
 	for _, e := range entries {
-		if name, ok := parseDirName(e.Name); ok && e.IsDir && !known[name] {
+		if name, ok := parseDirName(e.Name); ok {
 			if id, ok := readTopicID(s.FS, filepath.Join(s.Dir, e.Name)); ok {
 				strays = append(strays, Spec{ID: kafka.PartitionID{Topic: id, Index: name.Index}, Name: name})
 			}

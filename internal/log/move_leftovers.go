@@ -48,25 +48,21 @@ type InterruptedMove struct {
 // InterruptedMoves returns the unfinished copies in the store. No move into it
 // may have begun yet.
 func (s *Store) InterruptedMoves() ([]InterruptedMove, error) {
-	entries, err := s.FS.List(s.Dir)
+	entries, err := s.unlistedDirs()
 	if err != nil {
 		return nil, err
-	}
-	known := map[kafka.TopicPartition]bool{}
-	for _, l := range s.Logs() {
-		known[l.name] = true
 	}
 	var found []InterruptedMove
 	for _, e := range entries {
 		dir := filepath.Join(s.Dir, e.Name)
 		id, ok := parseFutureName(e.Name)
-		if name, named := parseDirName(e.Name); named && !known[name] {
+		if name, named := parseDirName(e.Name); named {
 			text, err := vfs.ReadFile(s.FS, filepath.Join(dir, incomingName), maxTopicIDBytes)
 			id.Index = name.Index
 			id.Topic, ok = parseTopicIDText(text)
 			ok = ok && err == nil
 		}
-		if ok && e.IsDir {
+		if ok {
 			found = append(found, InterruptedMove{ID: id, store: s, dir: dir})
 		}
 	}
