@@ -117,14 +117,34 @@ func (l *Log) rebuildAborted(seg *segment) error {
 	if err == nil && seg == l.active() {
 		err = l.roll(l.end) // so that no entry is added meanwhile
 	}
-	from, end := x.from, x.end
+	end := x.end
 	l.mu.Unlock()
 	if err != nil {
 		return err
 	}
+	rebuilt, err := l.rewriteAborted(seg, end)
+	if err != nil {
+		return err
+	}
+	l.store.Logger.Warn("rebuilt the index of a segment's aborted transactions", "path", x.file.path)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	x.abortedSummary = rebuilt
+	l.touch()
+	return nil
+}
+
+var errMarkersLost = errors.New("it has lost markers, and so has its index of aborted transactions")
+
+// rewriteAborted fills the file of a segment's index from the markers below end. The
+// slow lock is held, and no reader uses the file.
+func (l *Log) rewriteAborted(seg *segment, end kafka.Offset) (rebuilt abortedSummary, err error) {
+	x := &seg.aborted
+	l.mu.Lock()
+	from, size, whole := x.from, seg.size, end == x.end
+	l.mu.Unlock()
 
 	var g ledger
-	var rebuilt abortedSummary
 	var buf []byte
 	flush := func() error {
 		err := writeCreating(&x.file, buf, rebuilt.size())
@@ -132,17 +152,31 @@ func (l *Log) rebuildAborted(seg *segment) error {
 		buf = buf[:0]
 		return err
 	}
-	err = l.Scan(from, end, func(b record.Batch) error {
-		e, aborts := g.note(b, 0)
-		if g.commit(end); aborts && e.marker >= seg.base {
-			rebuilt.cover(e)
-			buf = e.appendTo(buf)
-		}
-		if len(buf) >= scanBufferBytes {
-			return flush()
-		}
-		return nil
-	})
+	reached := seg.base
+	if end > reached {
+		err = l.Scan(from, end, func(b record.Batch) error {
+			e, aborts := g.note(b, 0)
+			if g.commit(end); aborts && e.marker >= seg.base {
+				rebuilt.cover(e)
+				buf = e.appendTo(buf)
+			}
+			// A whole index ends with a marker, and not with the empty batch that follows a loss.
+			if !whole || b.IsControl() {
+				reached = max(reached, b.LastOffset()+1)
+			}
+			switch {
+			case reached >= end:
+				return errStop // before the next batch, which may be damaged
+			case len(buf) >= scanBufferBytes:
+				return flush()
+			}
+			return nil
+		})
+	}
+	// A transaction that is open where the segment breaks off may have been aborted.
+	if err == nil && reached < end && len(g.open) > 0 {
+		err = &damageError{path: seg.data.path, position: size, cause: errMarkersLost}
+	}
 	if err == nil {
 		err = flush()
 	}
@@ -150,14 +184,12 @@ func (l *Log) rebuildAborted(seg *segment) error {
 		err = x.file.use(func(f vfs.File) error { return f.Truncate(rebuilt.size()) })
 	}
 	if err != nil {
-		return err
+		return abortedSummary{}, err
 	}
-	l.store.Logger.Warn("rebuilt the index of a segment's aborted transactions", "path", x.file.path)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	x.abortedSummary, x.exists, x.newName, x.unsynced = rebuilt, true, true, true
-	l.touch()
-	return nil
+	x.exists, x.newName, x.unsynced = true, true, true
+	return rebuilt, nil
 }
 
 // abortedBelow returns a segment's index as it will be without the markers from end
@@ -171,7 +203,11 @@ func (l *Log) abortedBelow(seg *segment, end kafka.Offset) (abortedSummary, erro
 	if v := view(); v.end <= end {
 		return v.abortedSummary, nil
 	}
-	if err := l.checkAborted(seg); err != nil {
+	err := l.checkAborted(seg)
+	if _, damaged := errors.AsType[*damageError](err); damaged {
+		return l.rewriteAborted(seg, end) // the damage may be in what is cut off
+	}
+	if err != nil {
 		return abortedSummary{}, err
 	}
 	return view().summarize(func(e abortedEntry) bool { return e.marker < end })

@@ -115,7 +115,8 @@ func (g guard) checkSequence(b record.Batch, p *producer) error {
 	case !hasSequence(b):
 	case g.bumpsEpoch && sequence != 0 && (p == nil || len(p.batches) == 0):
 		return outOfOrder(b, 0) // each transaction has an epoch of its own
-	case sequence > g.lowestSequence:
+	case p == nil && sequence > g.lowestSequence:
+		// A known producer is held to its next sequence, whatever a late copy has asked for.
 		return outOfOrder(b, g.lowestSequence)
 	}
 	return nil

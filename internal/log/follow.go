@@ -95,6 +95,9 @@ func (l *Log) Truncate(end kafka.Offset) error {
 		return err
 	}
 	start, i := l.start, l.segmentAt(end)
+	if i > 0 && l.segments[i-1].aborted.end > end {
+		i-- // it still lists a marker that it has lost
+	}
 	err = l.segments[i].flushIndexes()
 	v := l.view(i)
 	l.mu.Unlock()
@@ -214,7 +217,7 @@ func (l *Log) cut(seg *segment, p cutPoint, rewound ledger) (dropped []*segment,
 	seg.size, seg.maxTime, seg.maxTimeOffset = p.position, p.maxTime, p.maxTimeOffset
 	seg.offsets.reset(p.offsets.rank, p.offsets.before)
 	seg.times.reset(p.times.rank, p.times.before)
-	seg.aborted.abortedSummary = p.aborted
+	seg.aborted.abortedSummary, seg.aborted.broken = p.aborted, nil
 	l.rewind(p.end, rewound)
 	return dropped, seg.existingFiles()
 }

@@ -302,6 +302,11 @@ func (r *recovery) passLoss(end kafka.Offset) error {
 	}
 	r.note(seg, filler, Now(), defaultIndexIntervalBytes)
 	r.sizes[seg.data.path] = seg.size
+	if seg.aborted.end > 0 {
+		// A reader who is told of an aborted transaction whose marker is lost would take
+		// the producer's next ones in the same reply for a part of it.
+		return r.continueAt(end)
+	}
 	return nil
 }
 

@@ -230,6 +230,46 @@ func (r *modelRun) replica() *Log {
 	return copied
 }
 
+// markers returns the log's markers with their delete horizons, or -1, and which of
+// them follow a batch of their transaction.
+func (r *modelRun) markers() (horizons map[kafka.Offset]kafka.Timestamp, needed map[kafka.Offset]bool) {
+	horizons, needed = map[kafka.Offset]kafka.Timestamp{}, map[kafka.Offset]bool{}
+	unended := map[kafka.ProducerID]bool{}
+	must(r.t, r.log.Scan(0, r.log.Offsets().End, func(b record.Batch) error {
+		if b.IsControl() {
+			horizons[b.BaseOffset()], needed[b.BaseOffset()] = kafka.NoTimestamp, unended[b.ProducerID()]
+			if horizon, ok := b.DeleteHorizon(); ok {
+				horizons[b.BaseOffset()] = horizon
+			}
+		}
+		unended[b.ProducerID()] = !b.IsControl()
+		return nil
+	}))
+	return horizons, needed
+}
+
+// compact makes a pass. Whoever has read a batch just before it goes must have all of
+// delete.retention.ms to reach its marker.
+func (r *modelRun) compact() {
+	r.now += 600
+	r.floor = max(r.floor, r.log.Committed())
+	r.log.ExpireProducers(r.now, 0)
+	bounds := cleaning(r.now, r.log.Committed())
+	bounds.MapBytes = int64(6+r.rng.IntN(20)) * keySlotBytes
+	before, _ := r.markers()
+	_, err := r.log.Compact(context.Background(), bounds)
+	must(r.t, err)
+	after, needed := r.markers()
+	for offset, was := range before {
+		switch is, stays := after[offset]; {
+		case !stays && (was == kafka.NoTimestamp || was > r.now || offset >= r.log.PurgedEnd()):
+			r.t.Fatalf("the marker at %d with horizon %d is gone at %d; purged up to %d", offset, was, r.now, r.log.PurgedEnd())
+		case stays && is != was && (needed[offset] || was != kafka.NoTimestamp || is != r.now+kafka.Timestamp(r.cfg.DeleteRetentionMs)):
+			r.t.Fatalf("the horizon of the marker at %d went from %d to %d at %d; a batch of it stays: %t", offset, was, is, r.now, needed[offset])
+		}
+	}
+}
+
 func (r *modelRun) step(deletes bool) {
 	l := r.log
 	switch choice := r.rng.IntN(100); {
@@ -241,13 +281,7 @@ func (r *modelRun) step(deletes bool) {
 		must(r.t, l.Truncate(end))
 		r.setHistory(r.history.upTo(end))
 	case choice < 26 && r.cfg.Compact:
-		r.now += 600
-		r.floor = max(r.floor, l.Committed())
-		l.ExpireProducers(r.now, 0)
-		bounds := cleaning(r.now, l.Committed())
-		bounds.MapBytes = int64(6+r.rng.IntN(20)) * keySlotBytes
-		_, err := l.Compact(context.Background(), bounds)
-		must(r.t, err)
+		r.compact()
 	case choice == 26 && deletes:
 		must(r.t, l.DeleteBefore(min(l.Offsets().Start+kafka.Offset(r.rng.IntN(40)), l.Committed())))
 	case choice == 27 && deletes:

@@ -106,6 +106,18 @@ func TestSequencesAcrossTransactions(t *testing.T) {
 	}
 }
 
+func TestALateCopyOfAnOldBatchDoesNotBlockTheNextTransaction(t *testing.T) {
+	w := &writer{tb: t, log: newLog(t), id: 1}
+	late := *w
+	want := []item{w.put("k", "first")}
+	w.end(true)
+	late.guard() // and the coordinator refuses it
+	want = append(want, w.put("k", "second"))
+	w.end(true)
+	commitAll(w.log)
+	wantCommitted(t, w.log, want...)
+}
+
 func TestMarkersFromADeposedCoordinatorAreRefused(t *testing.T) {
 	w := &writer{tb: t, log: newLog(t), id: 1, coordinatorEpoch: 5}
 	w.put("k", "v")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/vfs"
 )
 
@@ -87,5 +88,80 @@ func TestALostMarkerDoesNotShowItsAbortedRecords(t *testing.T) {
 		if it.value == "aborted" {
 			t.Error(it)
 		}
+	}
+}
+
+func TestALostMarkerDoesNotHideTheProducersNextTransaction(t *testing.T) {
+	f := open(t, vfs.NewMem())
+	w := &writer{tb: t, log: f.create(spec("t", 1), topicConfig(func(c *config.Topic) { c.SegmentBytes = 100 })), id: 7}
+	w.put("k", "aborted")
+	w.end(false) // alone in its segment
+	must(t, f.close())
+	mem := f.mem.Crash(nil)
+	must(t, vfs.ReplaceFile(mem, w.log.active().data.path, nil))
+
+	w.log = open(t, mem).find("t", topicConfig())
+	want := w.put("k", "committed")
+	w.end(true)
+	commitAll(w.log)
+	wantCommitted(t, w.log, want)
+}
+
+func TestAnIndexIsNotRebuiltWithoutTheMarkersThatWereLostWithIt(t *testing.T) {
+	for _, keptBytes := range []int{0, 300} {
+		mem, _, last := abortedAcrossSegments(t)
+		must(t, vfs.ReplaceFile(mem, last.data.path, readFile(t, mem, last.data.path)[:keptBytes]))
+		must(t, mem.Remove(last.aborted.file.path))
+		f := open(t, mem)
+		for _, f := range []*fixture{open(t, f.mem.Crash(nil)), f} {
+			span, err := f.find("t", topicConfig()).Locate(Query{From: 30, Limit: 31, MaxBytes: 1000})
+			must(t, err)
+			if listed, err := span.Aborted(); !errors.Is(err, kerr.KafkaStorageError) {
+				t.Errorf("with %d bytes left, an aborted record is served beside %v, %v", keptBytes, listed, err)
+			}
+		}
+	}
+}
+
+func TestAReplicaThatCutsOffADamagedMarkerForgetsItsOutcome(t *testing.T) {
+	for name, harm := range map[string]func(mem *vfs.Mem, seg *segment, cut int){
+		"lost": func(mem *vfs.Mem, seg *segment, cut int) {
+			must(t, vfs.ReplaceFile(mem, seg.data.path, readFile(t, mem, seg.data.path)[:cut]))
+		},
+		"changed with its index": func(mem *vfs.Mem, seg *segment, cut int) {
+			flip(t, mem, seg.data.path, cut+30)
+			flip(t, mem, seg.aborted.file.path, 9)
+		},
+		"lost with its index": func(mem *vfs.Mem, seg *segment, cut int) {
+			must(t, vfs.ReplaceFile(mem, seg.data.path, readFile(t, mem, seg.data.path)[:cut]))
+			must(t, mem.Remove(seg.aborted.file.path))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := open(t, vfs.NewMem())
+			w := &writer{tb: t, log: f.create(spec("t", 1), topicConfig()), id: 7}
+			w.put("k", "aborted")
+			w.end(false)
+			want := []item{w.put("k", "open again")}
+			cut, end := int(w.log.Size()), w.log.Offsets().End
+			w.end(false)
+			must(t, f.close())
+			mem := f.mem.Crash(nil)
+			harm(mem, w.log.active(), cut)
+
+			f = open(t, mem)
+			w.log = f.find("t", topicConfig())
+			must(t, w.log.Truncate(end))
+			want = append(want, w.put("k", "from the new leader"))
+			w.end(true)
+			w.put("k", "aborted")
+			w.end(false)
+			commitAll(w.log)
+			wantCommitted(t, w.log, want...)
+			f = f.reopen()
+			if wantCommitted(t, f.find("t", topicConfig()), want...); f.output.String() != "" {
+				t.Errorf("the next start logged %s", f.output)
+			}
+		})
 	}
 }
