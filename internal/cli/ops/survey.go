@@ -49,9 +49,9 @@ type Partition struct {
 	Name   kafka.TopicPartition
 	Leader kafka.NodeID
 	// During a move, Replicas has both the old and the new ones.
-	Replicas, ISR, ELR, Adding, Removing []kafka.NodeID
-	MinISR                               int
-	Bytes                                int64 // of the largest replica
+	Replicas, ISR, ELR, LastKnownELR, Adding, Removing []kafka.NodeID
+	MinISR                                             int
+	Bytes                                              int64 // of the largest replica
 }
 
 func (p Partition) moving() bool { return len(p.Adding)+len(p.Removing) > 0 }
@@ -177,17 +177,24 @@ func (c *Cluster) brokers(ctx context.Context) (clusterID string, brokers []*Bro
 }
 
 // partitions describes those of the named topics that exist, or with nil all.
-func (c *Cluster) partitions(ctx context.Context, topics []string) (partitions []Partition, err error) {
+func (c *Cluster) partitions(ctx context.Context, topics []string) ([]Partition, error) {
+	return c.pagedPartitions(ctx, topics, PartitionsPerPage)
+}
+
+func (c *Cluster) pagedPartitions(ctx context.Context, topics []string, perPage int32) (partitions []Partition, err error) {
 	// A move that ends between the two requests is then seen as ended.
 	moving, err := c.reassignments(ctx)
 	if err != nil {
 		return nil, err
 	}
 	req := kmsg.NewPtrDescribeTopicPartitionsRequest()
+	req.ResponsePartitionLimit = perPage
 	for {
 		req.Topics = nil
 		for _, name := range topics {
-			req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: name})
+			if req.Cursor == nil || name >= req.Cursor.Topic {
+				req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: name})
+			}
 		}
 		resp, err := req.RequestWith(ctx, c.one)
 		if err != nil {
@@ -214,7 +221,7 @@ func describedPartition(topic string, p kmsg.DescribeTopicPartitionsResponseTopi
 	ids := convertIDs[kafka.NodeID, int32]
 	described := Partition{
 		Name: kafka.TopicPartition{Topic: topic, Index: p.Partition}, Leader: kafka.NodeID(p.LeaderID),
-		Replicas: ids(p.Replicas), ISR: ids(p.ISR), ELR: ids(p.EligibleLeaderReplicas),
+		Replicas: ids(p.Replicas), ISR: ids(p.ISR), ELR: ids(p.EligibleLeaderReplicas), LastKnownELR: ids(p.LastKnownELR),
 	}
 	if r, ok := moving[described.Name]; ok && slices.Equal(r.Replicas, p.Replicas) {
 		described.Adding, described.Removing = ids(r.AddingReplicas), ids(r.RemovingReplicas)

@@ -17,6 +17,9 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 )
 
+// changeTimeoutMillis is how long the controller has for a change to a topic.
+const changeTimeoutMillis = 15_000
+
 // MissingError says that a topic or a group does not exist.
 type MissingError struct {
 	Kind, Name string
@@ -103,18 +106,31 @@ type NewTopic struct {
 	Name              string
 	Partitions        int32
 	ReplicationFactor int16
-	Configs           map[string]string
+	// Assignment lists each partition's brokers, in place of the two counts.
+	Assignment [][]int32
+	Configs    map[string]string
 }
 
 // CreateTopic creates a topic. The error matches kerr.TopicAlreadyExists if it does.
 func (c *Cluster) CreateTopic(ctx context.Context, t NewTopic) error {
-	configs := map[string]*string{}
-	for name, value := range t.Configs {
-		configs[name] = &value
+	topic := kmsg.CreateTopicsRequestTopic{Topic: t.Name, NumPartitions: t.Partitions, ReplicationFactor: t.ReplicationFactor}
+	for _, key := range slices.Sorted(maps.Keys(t.Configs)) {
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: new(t.Configs[key])})
 	}
-	resp, err := c.admin.CreateTopic(ctx, t.Partitions, t.ReplicationFactor, configs, t.Name)
+	for i, replicas := range t.Assignment {
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(i), Replicas: replicas})
+	}
+	req := kmsg.NewPtrCreateTopicsRequest()
+	req.TimeoutMillis, req.Topics = changeTimeoutMillis, []kmsg.CreateTopicsRequestTopic{topic}
+	resp, err := req.RequestWith(ctx, c.client)
+	if err == nil && len(resp.Topics) != 1 {
+		err = fmt.Errorf("the broker answered with %d topics", len(resp.Topics))
+	}
+	if err == nil {
+		err = answer(resp.Topics[0].ErrorCode, resp.Topics[0].ErrorMessage)
+	}
 	if err != nil {
-		return cannot("create "+strconv.Quote(t.Name), explained(err, resp.ErrMessage))
+		return cannot("create "+strconv.Quote(t.Name), err)
 	}
 	return nil
 }
@@ -135,14 +151,20 @@ func (c *Cluster) DeleteTopic(ctx context.Context, name string) error {
 type TopicChange struct {
 	// Partitions is the new total, or 0 to leave it.
 	Partitions int32
+	// Assignment, if any, lists the brokers of all partitions. Only those of the new ones count.
+	Assignment [][]int32
 	Set        map[string]string
 	Delete     []string
 }
 
 // AlterTopic has the broker check the whole change before it makes any of it.
 func (c *Cluster) AlterTopic(ctx context.Context, name string, change TopicChange) error {
-	if _, err := c.lookUp(ctx, name, false); err != nil {
+	topic, err := c.lookUp(ctx, name, false)
+	if err != nil {
 		return err
+	}
+	if n := len(change.Assignment); n > 0 && n != int(change.Partitions) {
+		return fmt.Errorf("cannot add partitions to %q: brokers are given for %s, and not for all %d", name, Count(n, "partition"), change.Partitions)
 	}
 	var configs []kadm.AlterConfig
 	for _, key := range slices.Sorted(maps.Keys(change.Set)) {
@@ -158,30 +180,43 @@ func (c *Cluster) AlterTopic(ctx context.Context, name string, change TopicChang
 		configs = append(configs, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: key})
 	}
 
-	steps := []struct {
-		alter func(context.Context, []kadm.AlterConfig, ...string) (kadm.AlterConfigsResponses, error)
-		grow  func(context.Context, int, ...string) (kadm.CreatePartitionsResponses, error)
-	}{
-		{c.admin.ValidateAlterTopicConfigs, c.admin.ValidateUpdatePartitions},
-		{c.admin.AlterTopicConfigs, c.admin.UpdatePartitions},
-	}
-	for _, step := range steps {
+	for _, onlyCheck := range []bool{true, false} {
 		if len(configs) > 0 {
-			all, err := step.alter(ctx, configs, name)
+			alter := c.admin.AlterTopicConfigs
+			if onlyCheck {
+				alter = c.admin.ValidateAlterTopicConfigs
+			}
+			all, err := alter(ctx, configs, name)
 			resp, absent := all.On(name, nil)
 			if err := cmp.Or(err, absent, explained(resp.Err, resp.ErrMessage)); err != nil {
 				return cannot("alter "+strconv.Quote(name), err)
 			}
 		}
 		if change.Partitions != 0 {
-			all, err := step.grow(ctx, int(change.Partitions), name)
-			resp, absent := all.On(name, nil)
-			if err := cmp.Or(err, absent, explained(resp.Err, resp.ErrMessage)); err != nil {
+			added := change.Assignment[min(len(topic.Partitions), len(change.Assignment)):]
+			if err := c.grow(ctx, name, change.Partitions, added, onlyCheck); err != nil {
 				return cannot("add partitions to "+strconv.Quote(name), err)
 			}
 		}
 	}
 	return nil
+}
+
+func (c *Cluster) grow(ctx context.Context, name string, total int32, added [][]int32, onlyCheck bool) error {
+	topic := kmsg.CreatePartitionsRequestTopic{Topic: name, Count: total}
+	for _, replicas := range added {
+		topic.Assignment = append(topic.Assignment, kmsg.CreatePartitionsRequestTopicAssignment{Replicas: replicas})
+	}
+	req := kmsg.NewPtrCreatePartitionsRequest()
+	req.TimeoutMillis, req.ValidateOnly, req.Topics = changeTimeoutMillis, onlyCheck, []kmsg.CreatePartitionsRequestTopic{topic}
+	resp, err := req.RequestWith(ctx, c.client)
+	if err != nil {
+		return err
+	}
+	if len(resp.Topics) != 1 {
+		return fmt.Errorf("the broker answered with %d topics", len(resp.Topics))
+	}
+	return answer(resp.Topics[0].ErrorCode, resp.Topics[0].ErrorMessage)
 }
 
 func (c *Cluster) checkConfigKeys(ctx context.Context, topic string, keys []string) error {

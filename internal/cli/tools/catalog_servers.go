@@ -2,5 +2,5 @@ package tools
 
 // serverTools start, stop and prepare servers, and manage topics.
 func serverTools() []Tool {
-	return []Tool{}
+	return []Tool{topics()}
 }
