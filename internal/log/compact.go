@@ -24,9 +24,10 @@ type compaction struct {
 	aborted         abortedWindow
 	// unended has the transactions whose markers the pass has yet to reach, and
 	// whether any batch of each stays.
-	unended   map[kafka.ProducerID]bool
-	purgedEnd kafka.Offset
-	buf       []byte
+	unended map[kafka.ProducerID]bool
+	// purgedEnd is 0 until the pass drops a tombstone or a marker.
+	purgedBefore, purgedEnd kafka.Offset
+	buf                     []byte
 }
 
 // lastWrites are the ends of a live producer's last batch and last marker.
@@ -89,6 +90,9 @@ func (l *Log) planCompaction(bounds Cleaning) (*compaction, error) {
 			return nil, err
 		}
 	}
+	if bounds.PurgeLimit <= l.purgedEnd {
+		bounds.PurgeLimit = 0 // any purge moves its end, which must stay within the limit
+	}
 	var count int
 	var cleanBytes, dirtyBytes int64
 	var due bool
@@ -111,7 +115,7 @@ func (l *Log) planCompaction(bounds Cleaning) (*compaction, error) {
 		return nil, nil
 	}
 	c := &compaction{
-		Cleaning: bounds, log: l, tag: l.tag, config: cfg, end: l.segments[count].base,
+		Cleaning: bounds, log: l, tag: l.tag, config: cfg, end: l.segments[count].base, purgedBefore: l.purgedEnd,
 		live: map[kafka.ProducerID]lastWrites{}, aborted: abortedWindow{log: l}, unended: map[kafka.ProducerID]bool{},
 	}
 	c.dirtyStart = min(max(l.cleanEnd, l.start), c.end)
@@ -183,6 +187,10 @@ func (c *compaction) expired(b record.Batch) bool {
 	return hasHorizon && horizon <= c.Now && b.LastOffset() < c.PurgeLimit
 }
 
+// notePurge takes account of a tombstone or a marker that goes. Followers learn of
+// that by the purge's end, so it moves even for a marker that has outlasted later ones.
+func (c *compaction) notePurge(end kafka.Offset) { c.purgedEnd = max(end, c.purgedBefore+1) }
+
 func (c *compaction) cleanRecords(b record.Batch, aborted bool) (kept record.Batch, hasTombstones bool, err error) {
 	expired := c.expired(b)
 	keep := func(r record.Record) bool {
@@ -191,7 +199,8 @@ func (c *compaction) cleanRecords(b record.Batch, aborted bool) (kept record.Bat
 		}
 		stays := r.Offset >= c.end || r.Key != nil && !c.latest.superseded(r.Key, r.Offset)
 		if stays && r.Offset < c.end && r.Value == nil && expired {
-			stays, c.purgedEnd = false, r.Offset+1
+			stays = false
+			c.notePurge(r.Offset + 1)
 		}
 		hasTombstones = hasTombstones || stays && r.Value == nil
 		return stays

@@ -64,6 +64,6 @@ func (c *compaction) cleanMarker(b record.Batch) (kept record.Batch, expires boo
 	if hadBatches || !c.expired(b) {
 		return b, true, nil
 	}
-	c.purgedEnd = end
+	c.notePurge(end)
 	return nil, false, nil
 }

@@ -158,3 +158,10 @@ func (l *Log) LastStable() kafka.Offset {
 	defer l.mu.Unlock()
 	return l.lastStable(l.committedEnd())
 }
+
+// InTransaction reports whether any transaction is open at the log's end.
+func (l *Log) InTransaction() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.open) > 0
+}

@@ -101,7 +101,7 @@ func (l *Log) committedEnd() kafka.Offset { return max(min(l.committed, l.stable
 
 // PurgedEnd returns the offset below which tombstones and markers may have been
 // dropped. A copy that ends before it may hold records that were deleted or aborted
-// since.
+// since. It rises with each compaction that drops any.
 func (l *Log) PurgedEnd() kafka.Offset {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -65,6 +65,12 @@ func (p *Partition) take(answer *kmsg.FetchResponseTopicPartition, epoch kafka.L
 		// Below a purge, a copy must come whole from logs that had purged alike. Else
 		// we may hold records whose tombstones or markers we never get.
 		return p.startOver(start, purgedEnd, "the leader has dropped tombstones or markers that this replica lacks")
+	case len(answer.RecordBatches) > 0 && purgedEnd > 0 && epoch != p.copiedUnder && p.log().InTransaction():
+		// Two logs with the same end of their purges may still have dropped different markers.
+		return p.startOver(start, purgedEnd, "the leader may have dropped the marker of a transaction that is open here")
+	}
+	if len(answer.RecordBatches) > 0 {
+		p.copiedUnder = epoch
 	}
 	if err := p.log().Copy(answer.RecordBatches, epoch, log.Now()); err != nil {
 		return err

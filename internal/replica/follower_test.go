@@ -98,10 +98,11 @@ func (s *script) deleteKey(key string) {
 }
 
 // compact gives the leader the passes and the time to drop its tombstones.
-func (s *script) compact() {
+func (s *script) compact() { s.compactOn(s.leader()) }
+
+func (s *script) compactOn(p *Partition) {
 	for range 3 {
 		time.Sleep(2 * time.Second)
-		p := s.leader()
 		_, err := p.log().Compact(context.Background(), log.Cleaning{
 			Now: log.Now(), Limit: p.HighWatermark(), PurgeLimit: p.purgeLimit(time.Now()), MapBytes: 1 << 20,
 		})

@@ -23,6 +23,8 @@ type Partition struct {
 	// role is held, across syncs, to change the leader epoch and to change the log
 	// as a follower. So nothing from a deposed leader reaches the log.
 	role chan struct{}
+	// copiedUnder is the leader epoch of the last copying since the start, or -1. The role guards it.
+	copiedUnder kafka.LeaderEpoch
 
 	mu sync.Mutex
 	assignment
@@ -53,7 +55,7 @@ type assignment struct {
 
 func (m *Manager) newPartition(l *log.Log) *Partition {
 	p := &Partition{manager: m, role: make(chan struct{}, 1), highWatermark: l.Committed(), lastStable: l.LastStable()}
-	p.state.Leader, p.state.LeaderEpoch = kafka.NoNode, kafka.NoLeaderEpoch
+	p.state.Leader, p.state.LeaderEpoch, p.copiedUnder = kafka.NoNode, kafka.NoLeaderEpoch, kafka.NoLeaderEpoch
 	p.stored.Store(l)
 	l.OnStable(p.synced)
 	return p

@@ -184,3 +184,69 @@ func TestACoordinatorWritesUnderItsGuardAndReplaysTheMarkers(t *testing.T) {
 		}
 	})
 }
+
+// Markers do not go in the order of their offsets: each waits for its own records.
+func TestACopyThatStoppedInsideATransactionDoesNotMissItsMarker(t *testing.T) {
+	for name, next := range map[string]kafka.NodeID{"under the same leader": 1, "under another": 2} {
+		t.Run(name, func(t *testing.T) {
+			play(t, compactedQuickly, func(s *script) {
+				purge := func(p *Partition) {
+					time.Sleep(time.Minute)
+					p.log().ExpireProducers(log.Now(), time.Second)
+					s.compactOn(p)
+				}
+				s.setISR(1, 2)
+				s.transact(0)
+				s.mark(true)
+				s.deleteKey("deleted")
+				s.write("plain")
+				s.settle(2)
+				purge(s.on(1))
+				s.fetch(3)
+				oneBatch := s.readAs(3)
+				oneBatch.MaxBytes = 1
+				s.carry(3, oneBatch)
+				s.wantLog(3, "transactional")
+
+				s.write("k") // its value is its key, which is the transaction's
+				s.settle(2)
+				if purge(s.on(next)); next != 1 {
+					s.elect(next)
+				}
+				s.settle(3)
+				s.elect(3)
+				s.wantLog(3, "plain", "k")
+				s.wantStable(3, 5)
+			})
+		})
+	}
+}
+
+func TestACopyUnderWayHoldsBackThePurgeOfMarkersThatItHasPassed(t *testing.T) {
+	play(t, compactedQuickly, func(s *script) {
+		s.setISR(1)
+		s.transact(0)
+		s.mark(true)
+		s.write("plain")
+		s.deleteKey("deleted")
+		s.write("later")
+		time.Sleep(time.Minute)
+		s.leader().log().ExpireProducers(log.Now(), time.Second)
+		s.compact()
+		purged := s.leader().log().PurgedEnd()
+		s.write("k")
+		for range 5 {
+			oneBatch := s.readAs(3)
+			if oneBatch.MaxBytes = 1; oneBatch.Offset == purged-1 {
+				oneBatch.AtLeastOne = false
+			}
+			s.carry(3, oneBatch)
+		}
+		s.compact()
+		s.write("cause for another pass")
+		s.compact()
+		if end, now := s.on(3).log().Offsets().End, s.leader().log().PurgedEnd(); end != 3 || purged != 4 || now != purged {
+			t.Errorf("the copy ends at %d, and has to start over as the purge went from %d to %d", end, purged, now)
+		}
+	})
+}
