@@ -5,6 +5,7 @@
 //	test/tools/install    # once, for Kafka
 //	go run ./bench        # all the parts for one node; -help lists the ways to run less
 //	go run ./bench -parts replicated,failover,soak    # the parts for three nodes
+//	go run ./bench -parts transactions,settle         # the coordinators
 //
 // Every node is a process of its own, on loopback, driven by the same franz-go
 // client: idempotent, with acks=all. The contestants take turns, and each round
@@ -99,4 +100,39 @@
 // rise of the partitions' leader epochs and of the controllers' epoch, and the
 // ISR changes that it sees by asking ten times a second. A briefer one shows
 // as an entry in the metadata log, which otherwise stands still.
+//
+// # Transactions
+//
+// One producer, and then 64, commit transactions back to back for 1.5 s, on one
+// node and on three. Each has its own client and transactional id. A transaction
+// writes a 100-byte record to each of three partitions, under
+// transaction.version=2. On three nodes the topic and the transaction log have
+// three replicas. Before the clock starts each producer aborts one transaction
+// and commits one. Afterwards a read_committed consumer must find every committed
+// record once and in order, and no other.
+//
+// Klamm syncs every step to disk, and Kafka none. Kafka answers a commit before
+// it has written the markers, and holds a write that comes sooner than those for
+// add.partitions.to.txn.retry.backoff.ms, 20 by default. That bounds one
+// producer's rate; -kafka-setting can lower it. Kafka is warmed up with 64
+// producers until its CPU time a transaction has settled, as above.
+//
+// # Settle
+//
+// A group of 100 members, each with its own client, shares 404 partitions on one
+// node, and one more member joins. The clock starts before its client exists. The
+// group has settled when every member has been given its four partitions and the
+// coordinator lists the group as Stable, which is asked every 2 ms. No partition
+// may ever have two owners, and the newcomer must read the records of its own.
+// It leaves again before the next round. Members that come and go in another
+// group warm the coordinators up.
+//
+// Servers and clients keep their defaults: the uniform assignor and a heartbeat
+// every 5 s in the consumer protocol, cooperative-sticky and 3 s in the classic
+// one. Members learn of a change by their next heartbeat, so most of the time is
+// waiting, and the moment of the join must favour nobody. In the consumer
+// protocol the members start evenly over one interval, so that any moment is like
+// any other. Classic members heartbeat in step. There the rounds' joins are spread
+// evenly over the interval, at the same point for both contestants: the times
+// differ from round to round, and the ratio is what counts.
 package main

@@ -104,26 +104,14 @@ func (b *bench) spreads() []spread {
 	return []spread{{few, 10 * time.Millisecond}, {max(few+1, b.scaled(many)), 50 * time.Millisecond}}
 }
 
-// failoverContestants leaves out write caching, which has no part in a
-// failover, unless it is the only Klamm.
-func (b *bench) failoverContestants() []contestant {
-	return slices.DeleteFunc(slices.Clone(b.contestants), func(c contestant) bool {
-		return c == klammCaching && slices.Contains(b.contestants, klammDefault)
-	})
-}
-
 func (b *bench) failoverTable(s spread) *table {
-	var columns []string
-	for _, c := range b.failoverContestants() {
-		columns = append(columns, string(c))
-	}
-	return b.report.table(fmt.Sprintf("Longest gap in acknowledged writes with %d partitions, ms", s.partitions), columns...)
+	return b.durableComparison(fmt.Sprintf("Longest gap in acknowledged writes with %d partitions, ms", s.partitions))
 }
 
 func (b *bench) measureFailover(ctx context.Context) error {
 	b.report.note("In the failover part the client gives a produce request %s and any other %s, and waits %s before a retry or a new look at the metadata.",
 		produceTimeout+timeoutOverhead, timeoutOverhead, retryPause)
-	for column, c := range b.failoverContestants() {
+	for column, c := range b.durableContestants() {
 		if err := b.measureFailoverOf(ctx, c, column); err != nil {
 			return fmt.Errorf("%s, failover: %w", c, err)
 		}
@@ -242,7 +230,7 @@ func (p *pulse) gapDuring(ctx context.Context, f fault) (time.Duration, error) {
 }
 
 func (b *bench) failoverTargets() (targets []target) {
-	klamm := slices.IndexFunc(b.failoverContestants(), contestant.isKlamm)
+	klamm := slices.IndexFunc(b.durableContestants(), contestant.isKlamm)
 	for _, s := range b.spreads() {
 		for _, goal := range []struct {
 			kind, when string

@@ -120,7 +120,10 @@ func (b *bench) measure(ctx context.Context) error {
 	for _, p := range []struct {
 		part
 		measure func(context.Context) error
-	}{{partScaling, b.measureScaling}, {partReplicated, b.measureReplicated}, {partFailover, b.measureFailover}, {partSoak, b.measureSoak}} {
+	}{
+		{partScaling, b.measureScaling}, {partReplicated, b.measureReplicated}, {partFailover, b.measureFailover}, {partSoak, b.measureSoak},
+		{partTransactions, b.measureTransactions}, {partSettle, b.measureSettling},
+	} {
 		if b.runs(p.part) {
 			if err := p.measure(ctx); err != nil {
 				return err

@@ -28,6 +28,13 @@ const (
 
 func (c contestant) isKlamm() bool { return c != kafkaDefault }
 
+// durableContestants leaves out write caching, unless it is the only Klamm.
+func (b *bench) durableContestants() []contestant {
+	return slices.DeleteFunc(slices.Clone(b.contestants), func(c contestant) bool {
+		return c == klammCaching && slices.Contains(b.contestants, klammDefault)
+	})
+}
+
 // A node is a contestant's server, or the first of its cluster.
 type node struct {
 	*harness.Server
@@ -49,6 +56,15 @@ func (b *bench) newNode(ctx context.Context, c contestant) (*node, error) {
 		n.Server, err = harness.NewKafka(ctx, b.tools, dir, b.settingsOf(c)...)
 	}
 	return n, err
+}
+
+func (b *bench) startNode(ctx context.Context, c contestant) (*node, error) {
+	b.progress.Printf("starting one node of %s", c)
+	n, err := b.newNode(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return n, n.Start(ctx)
 }
 
 // startCluster starts three empty nodes.

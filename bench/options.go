@@ -24,6 +24,9 @@ const (
 	partReplicated part = "replicated"
 	partFailover   part = "failover"
 	partSoak       part = "soak"
+
+	partTransactions part = "transactions"
+	partSettle       part = "settle"
 )
 
 type options struct {
@@ -51,6 +54,8 @@ func (o *options) runs(p part) bool { return slices.Contains(o.parts, p) }
 
 func (o *options) scaled(size int64) int64 { return int64(float64(size) * o.scale) }
 
+func (o *options) scaledTime(d time.Duration) time.Duration { return time.Duration(o.scaled(int64(d))) }
+
 func parseOptions(args []string, usage io.Writer) (options, error) {
 	o := options{
 		parts:       []part{partStart, partThroughput, partLatency, partScaling},
@@ -65,16 +70,16 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	listFlag(flags, "parts", &o.parts, "what to measure", partReplicated, partFailover, partSoak)
+	listFlag(flags, "parts", &o.parts, "what to measure", partReplicated, partFailover, partSoak, partTransactions, partSettle)
 	listFlag(flags, "workloads", &o.workloads, "the throughput workloads")
 	listFlag(flags, "contestants", &o.contestants, "who takes part; ratios are to the last")
 	flags.IntVar(&o.rounds, "rounds", 5, "turns for each contestant")
 	flags.IntVar(&o.scalingRounds, "scaling-rounds", 21, "turns for each size of partition")
 	listFlag(flags, "faults", &o.faults, "what the failover part does to a cluster")
-	flags.IntVar(&o.clusterRounds, "cluster-rounds", 3, "turns for each contestant in the replicated part, and for Klamm in the failover part")
+	flags.IntVar(&o.clusterRounds, "cluster-rounds", 3, "turns for each contestant on three nodes, but for Kafka in the failover part")
 	flags.IntVar(&o.kafkaFailoverRounds, "kafka-failover-rounds", 1, "turns for Kafka in the failover part; each takes minutes")
 	flags.DurationVar(&o.soakTime, "soak-time", fullSoakTime, "how long the soak part lasts")
-	flags.DurationVar(&o.maxClusterWarmUp, "max-cluster-warm-up", time.Minute, "-max-warm-up for the replicated part")
+	flags.DurationVar(&o.maxClusterWarmUp, "max-cluster-warm-up", time.Minute, "-max-warm-up for the replicated and transactions parts")
 	flags.Float64Var(&o.scale, "scale", 1, "multiplies every size and count, for a quick trial")
 	flags.DurationVar(&o.maxWarmUp, "max-warm-up", 2*time.Minute, "when to stop waiting for Kafka's costs to settle")
 	flags.BoolVar(&o.selfCheck, "self-check", false, "measure only the throughput of klamm-caching against itself")

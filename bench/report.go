@@ -44,12 +44,18 @@ func (r *report) table(title string, columns ...string) *table {
 }
 
 // comparison returns a table with a column for each contestant.
-func (b *bench) comparison(title string) *table {
+func (b *bench) comparison(title string) *table { return b.report.comparison(title, b.contestants) }
+
+func (b *bench) durableComparison(title string) *table {
+	return b.report.comparison(title, b.durableContestants())
+}
+
+func (r *report) comparison(title string, contestants []contestant) *table {
 	var columns []string
-	for _, c := range b.contestants {
+	for _, c := range contestants {
 		columns = append(columns, string(c))
 	}
-	return b.report.table(title, columns...)
+	return r.table(title, columns...)
 }
 
 func (t *table) add(row string, column int, value float64) {

@@ -63,6 +63,26 @@ func TestATinyRunOfClustersFillsEveryTable(t *testing.T) {
 	}
 }
 
+func TestATinyRunOfCoordinatorsFillsEveryTable(t *testing.T) {
+	opts, err := parseOptions([]string{
+		"-parts=transactions,settle", "-contestants=klamm", "-scale=0.02", "-rounds=2", "-cluster-rounds=1", "-dir", t.TempDir(),
+		"-klamm-setting=group.initial.rebalance.delay.ms=0",
+		"-klamm-setting=group.consumer.heartbeat.interval.ms=100", "-klamm-setting=group.consumer.min.heartbeat.interval.ms=100",
+	}, io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	if err := run(t.Context(), opts, &out, t.Output()); err != nil {
+		t.Fatal(err)
+	}
+	for row, want := range map[string]int{rowTransactions: 4, rowSettled: 2} {
+		if got := strings.Count(out.String(), "| "+row+" | "); got != want {
+			t.Errorf("%d rows of %q, want %d, in\n%s", got, row, want, &out)
+		}
+	}
+}
+
 func TestWrongAndSurplusRecordsFailTheRun(t *testing.T) {
 	b := &bench{corpus: newCorpus()}
 	n := &node{Server: &harness.Server{Addr: klammtest.Start(t).Addr(), DataDir: t.TempDir()}}

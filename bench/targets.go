@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/klamm-io/klamm/test/harness"
 )
 
 // A target bounds a figure's median.
@@ -15,8 +17,9 @@ type target struct {
 	met      func(median float64) bool
 }
 
-func below(limit float64) func(float64) bool  { return func(v float64) bool { return v < limit } }
-func atMost(limit float64) func(float64) bool { return func(v float64) bool { return v <= limit } }
+func below(limit float64) func(float64) bool   { return func(v float64) bool { return v < limit } }
+func atMost(limit float64) func(float64) bool  { return func(v float64) bool { return v <= limit } }
+func atLeast(limit float64) func(float64) bool { return func(v float64) bool { return v >= limit } }
 
 func (b *bench) targets() (targets []target) {
 	if b.runs(partStart) || b.runs(partThroughput) || b.runs(partScaling) {
@@ -27,6 +30,19 @@ func (b *bench) targets() (targets []target) {
 	}
 	if b.runs(partSoak) {
 		targets = append(targets, b.soakTarget())
+	}
+	klamm, kafka := slices.Index(b.durableContestants(), klammDefault), slices.Index(b.durableContestants(), kafkaDefault)
+	if b.runs(partTransactions) {
+		for _, load := range slices.Concat(b.transactionLoads(1), b.transactionLoads(harness.ClusterSize)) {
+			text := fmt.Sprintf("Committed transactions a second of %s: Klamm ÷ Kafka is at least 1", load)
+			targets = append(targets, target{text, b.transactionTable(load).ratio(rowTransactions, klamm, kafka), atLeast(1)})
+		}
+	}
+	if b.runs(partSettle) {
+		for _, p := range allProtocols() {
+			text := fmt.Sprintf("Time for %d members to settle after one more joins, in the %s protocol: Klamm ÷ Kafka is at most 1", b.groupSize(), p)
+			targets = append(targets, target{text, b.settleTable(p).ratio(rowSettled, klamm, kafka), atMost(1)})
+		}
 	}
 	return targets
 }

@@ -46,7 +46,8 @@ func NewKafkaCluster(ctx context.Context, tools Tools, dir string, settings ...s
 	}
 	c := &Cluster{Brokers: make([]*Server, ClusterSize), Voters: voters(ports)}
 	err = atOnce(ClusterSize, func(i int) (err error) {
-		own := append(combinedNode(i, ports), "offsets.topic.replication.factor=3")
+		own := append(combinedNode(i, ports), "offsets.topic.replication.factor=3",
+			"transaction.state.log.replication.factor=3", "transaction.state.log.min.isr=2")
 		c.Brokers[i], err = newKafka(ctx, tools, nodeDir(dir, i), ports[i], ports[ClusterSize+i], append(own, settings...))
 		return err
 	})
