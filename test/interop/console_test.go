@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -24,6 +25,9 @@ type console struct {
 func (c console) run(input, command string) []string {
 	c.t.Helper()
 	args := append(strings.Fields(strings.ReplaceAll(command, "NAME", c.name)), "--bootstrap-server", subject.Addr)
+	if args[0] == "transactions" { // which wants the address before its subcommand
+		args = slices.Concat(args[:1], args[len(args)-2:], args[1:len(args)-2])
+	}
 	lines := outputLines(c.t, input, tools.Kafka, args...)
 	for i, line := range lines {
 		line = strings.Join(strings.Fields(strings.ReplaceAll(line, c.name, "NAME")), " ")

@@ -5,7 +5,6 @@ package interop
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -189,27 +188,15 @@ func TestDumpLogDecodesConsumerOffsets(t *testing.T) {
 	check(t, err)
 	check(t, deleted.Err)
 
-	// Other tests store member metadata that is not a consumer's, so only this group's lines count.
-	files := slices.DeleteFunc(segmentFiles(t, "__consumer_offsets-*", ".log"), func(file string) bool {
-		content, err := os.ReadFile(file)
-		check(t, err)
-		return !strings.Contains(string(content), group)
-	})
-	dump, _ := runProgram(t, "", tools.Kafka, "dump-log", "--offsets-decoder", "--files", strings.Join(files, ","))
-	dump = strings.NewReplacer(group, "GROUP", from.name, "TOPIC").Replace(dump)
 	const (
-		offsetKey = `key: \{"type":"1","data":\{"group":"GROUP","topic":"TOPIC","partition":0\}\} payload: `
-		groupKey  = `key: \{"type":"2","data":\{"group":"GROUP"\}\} payload: `
+		offsetKey = `key: \{"type":"1","data":\{"group":"NAME","topic":"TOPIC","partition":0\}\} payload: `
+		groupKey  = `key: \{"type":"2","data":\{"group":"NAME"\}\} payload: `
 	)
-	for _, want := range []string{
-		groupKey + `.*"protocolType":"consumer","generation":1,"protocol":"range".*"clientId":"reader".*"assignedPartitions":\[\{"topic":"TOPIC","partitions":\[0\]`,
-		offsetKey + `.*"offset":2,"leaderEpoch":0,.*"commitTimestamp":\d{13}`,
-		groupKey + `.*"generation":2,.*"members":\[\]`,
-		offsetKey + `<DELETE>`,
-		groupKey + `<DELETE>`,
-	} {
-		if !regexp.MustCompile(want).MatchString(dump) {
-			t.Errorf("no record like %s in:\n%s", want, strings.Join(regexp.MustCompile(`.*GROUP.*`).FindAllString(dump, -1), "\n"))
-		}
-	}
+	wantRecordsLike(t, strings.ReplaceAll(dumpDecoded(t, "__consumer_offsets", "--offsets-decoder", group), from.name, "TOPIC"),
+		groupKey+`.*"protocolType":"consumer","generation":1,"protocol":"range".*"clientId":"reader".*"assignedPartitions":\[\{"topic":"TOPIC","partitions":\[0\]`,
+		offsetKey+`.*"offset":2,"leaderEpoch":0,.*"commitTimestamp":\d{13}`,
+		groupKey+`.*"generation":2,.*"members":\[\]`,
+		offsetKey+`<DELETE>`,
+		groupKey+`<DELETE>`,
+	)
 }

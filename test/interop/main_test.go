@@ -80,7 +80,7 @@ func runWithServers(m *testing.M) (err error) {
 		return err
 	}
 	m.Run()
-	return errors.Join(subject.Stop(), loggedErrors())
+	return errors.Join(subject.Stop(), loggedErrors(subject))
 }
 
 // restartKlamm ends the server under test with end and starts it again. It
@@ -88,7 +88,7 @@ func runWithServers(m *testing.M) (err error) {
 func restartKlamm(t *testing.T, end func() error) {
 	t.Helper()
 	if subject != referee {
-		check(t, errors.Join(end(), loggedErrors(), subject.Start(context.Background())))
+		check(t, errors.Join(end(), loggedErrors(subject), subject.Start(context.Background())))
 	}
 }
 
@@ -98,8 +98,8 @@ func kill() error {
 }
 
 // loggedErrors wants none: nothing that a client sends is an error of the server's.
-func loggedErrors() error {
-	if logged := regexp.MustCompile(`.*level=ERROR.*\n`).FindAllString(subject.Log(), 20); logged != nil {
+func loggedErrors(server *harness.Server) error {
+	if logged := regexp.MustCompile(`.*level=ERROR.*\n`).FindAllString(server.Log(), 20); logged != nil {
 		return fmt.Errorf("the server logged errors:\n%s", strings.Join(logged, ""))
 	}
 	return nil
