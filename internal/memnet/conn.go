@@ -40,7 +40,7 @@ func newStream(mu *sync.Mutex, l *link) *stream {
 
 func (s *stream) send(p []byte) {
 	s.buf.Write(p)
-	s.flights = append(s.flights, flight{bytes: len(p), due: time.Now().Add(s.link.delay)})
+	s.flights = append(s.flights, flight{bytes: len(p), due: time.Now().Add(s.link.transit())})
 	if next := s.land(); s.arrived > 0 || s.ended {
 		s.reader.woken.Broadcast()
 	} else {

@@ -11,6 +11,15 @@ type link struct {
 	from, to *machine
 	cut      bool
 	delay    time.Duration
+	jitter   func() time.Duration // may be nil
+}
+
+// transit returns how long the next write takes.
+func (l *link) transit() time.Duration {
+	if l.jitter == nil {
+		return l.delay
+	}
+	return l.delay + l.jitter()
 }
 
 func (n *Network) link(from, to *machine) *link {
@@ -70,6 +79,13 @@ func (n *Network) SetDelay(from, to string, delay time.Duration) {
 	if from != to {
 		n.link(n.at(from), n.at(to)).delay = delay
 	}
+}
+
+// SetJitter adds a delay of its own to each write one way. Calls of extra never overlap.
+func (n *Network) SetJitter(from, to string, extra func() time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.link(n.at(from), n.at(to)).jitter = extra
 }
 
 // between calls fn for both ends of each connection between two machines.

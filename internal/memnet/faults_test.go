@@ -176,3 +176,15 @@ func TestRecallDropsOnlyWhatIsOnItsWay(t *testing.T) {
 		p.read(p.server, "next", nil, time.Second)
 	})
 }
+
+func TestJitterDelaysEachWriteByItself(t *testing.T) {
+	withPair(t, func(p pair) {
+		var extra time.Duration
+		p.network.SetDelay(clientIP, serverIP, time.Second)
+		p.network.SetJitter(clientIP, serverIP, func() time.Duration { extra += time.Second; return extra })
+		p.write(p.client, "a")
+		p.write(p.client, "b")
+		p.read(p.server, "a", nil, 2*time.Second)
+		p.read(p.server, "b", nil, time.Second)
+	})
+}
