@@ -24,6 +24,9 @@ func (w *world) injectFaults() {
 			mix = append(mix, f)
 		}
 	}
+	if w.Jitter {
+		w.jitter()
+	}
 	w.pass(d.millis(50, 300))
 	for end := time.Now().Add(faultTime); w.going() && time.Now().Before(end); {
 		f, victim := pick(d, mix...), w.victim()
@@ -222,6 +225,20 @@ func (w *world) slowLinks(m *machine) {
 		eachPair(m.ip(), w.allIPs(), func(a, b string) {
 			w.network.SetDelay(a, b, w.Latency)
 			w.network.SetDelay(b, a, w.Latency)
+		})
+	})
+}
+
+// jitter holds up single messages between brokers, so that what is sent on one
+// connection overtakes what was sent on another.
+func (w *world) jitter() {
+	d, brokers := w.faultDice.fork(), w.nodeIPs(w.isBroker)
+	eachPair(brokers, brokers, func(a, b string) {
+		w.network.SetJitter(a, b, func() time.Duration {
+			if w.calm.Load() || !d.oneIn(10) {
+				return 0
+			}
+			return d.millis(5, 50)
 		})
 	})
 }

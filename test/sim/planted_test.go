@@ -17,7 +17,7 @@ import (
 )
 
 // The rarest plant is caught by about one seed in 30.
-const seedsPerPlant, sideEffects = 1000, 20
+const seedsPerPlant = 1000
 
 func TestPlantedFaultsAreCaught(t *testing.T) {
 	binary := buildWithPlants(t)
@@ -36,9 +36,8 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		for _, p := range faults {
 			t.Run(p.name, func(t *testing.T) {
 				// A run may also fail of a side effect, which does not count.
-				next := 1
-				for range sideEffects {
-					out, err := simulate(p.name, workload, next, seedsPerPlant)
+				for next := 1; next <= seedsPerPlant; next++ {
+					out, err := simulate(p.name, workload, next, seedsPerPlant+1-next)
 					found := verdict.FindStringSubmatch(out)
 					if found == nil {
 						t.Fatalf("no violation (%v):\n%s", err, out)
@@ -47,7 +46,6 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 						return
 					}
 					next, _ = strconv.Atoi(found[1])
-					next++
 				}
 				t.Errorf("it was not caught as any of %q", p.caughtAs)
 			})

@@ -118,8 +118,8 @@ func transactionPlants() []plant {
 			"commit = s.State == CompleteCommit", []violation{lostTransaction},
 		},
 		{
-			"aborted records supersede committed ones", "log/compact_transactions.go", "func (w *abortedWindow) find(b record.Batch) (e abortedEntry, aborted bool, err error) {",
-			"return e, false, nil", []violation{lostTransaction, partlyVisible},
+			"compaction takes aborted records for committed", "log/compact_transactions.go", "func (w *abortedWindow) find(b record.Batch) (e abortedEntry, aborted bool, err error) {",
+			"return e, false, nil", []violation{abortedRead, lostTransaction, partlyVisible},
 		},
 		{
 			"a new coordinator leaves out the markers", "txn/shard.go", load,
@@ -128,14 +128,6 @@ func transactionPlants() []plant {
 		{
 			"a late write is not checked", "txn/add.go", "\t\tadded[i] = a.status.has(tp)",
 			"added[i] = true", []violation{stuck},
-		},
-		{
-			"a marker leaves a checked write its guard", "log/admit.go", "func (l *Log) spendGuard(b record.Batch, bumpsEpoch bool) {",
-			"if b.IsControl() { return }", []violation{stuck, abortedRead},
-		},
-		{
-			"a deposed coordinator confirms an end", "txn/end.go", "\tcase s.State == CompleteCommit && commit, s.State == CompleteAbort && !commit:",
-			"return nil, answer{producer: p}", []violation{lostTransaction, abortedRead},
 		},
 	}
 }

@@ -52,7 +52,7 @@ type shape struct {
 	SnapshotBytes          int64
 	Compact, WriteCaching  bool
 	Reassign, LoseDisks    bool
-	AutoRebalance          bool
+	AutoRebalance, Jitter  bool
 	SyncDelay, Latency     time.Duration
 	// LagTime is shorter than a session in some runs, so that leaders drop a
 	// follower before the controller does.
@@ -109,6 +109,7 @@ func newShape(seed uint64) shape {
 	s.Workload = pick(d, nothingElse, nothingElse, transactions, transactions, transactions, transactions,
 		classicGroup, consumerGroup, migratingGroup, migratingGroup)
 	s.AssignmentInterval = pick(d, 0, 200*time.Millisecond)
+	s.Jitter = s.Workload == transactions && d.oneIn(3)
 	return s
 }
 

@@ -66,6 +66,9 @@ func requestName(req kmsg.Request) string {
 
 func (p *transactor) askCoordinator(req kmsg.Request, code func(kmsg.Response) int16) error {
 	id := p.transactionalID
+	if p.oneIn(10) { // it may be one that was the coordinator, and believes it still is
+		p.coordinator = p.anyBroker()
+	}
 	if req.Key() != kmsg.InitProducerID.Int16() {
 		p.sent = append(p.sent, lateRequest{req: req, find: func(c *client) (kafka.NodeID, error) { return c.findCoordinator(ofTransaction, id) }})
 	}
@@ -91,17 +94,23 @@ func (p *transactor) initialize(as producer) error {
 	return nil
 }
 
+func (p *transactor) add(l *ledger) error {
+	if p.bumps || p.added[l.TopicPartition] {
+		return nil
+	}
+	err := p.askCoordinator(&kmsg.AddPartitionsToTxnRequest{
+		Version: 3, TransactionalID: p.transactionalID, ProducerID: int64(p.id), ProducerEpoch: int16(p.epoch),
+		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: l.Topic, Partitions: []int32{l.Index}}},
+	}, func(r kmsg.Response) int16 {
+		return r.(*kmsg.AddPartitionsToTxnResponse).Topics[0].Partitions[0].ErrorCode
+	})
+	p.added[l.TopicPartition] = err == nil
+	return err
+}
+
 func (p *transactor) write(t *transaction, l *ledger) error {
-	if !p.bumps && !p.added[l.TopicPartition] {
-		if err := p.askCoordinator(&kmsg.AddPartitionsToTxnRequest{
-			Version: 3, TransactionalID: t.id, ProducerID: int64(p.id), ProducerEpoch: int16(p.epoch),
-			Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: l.Topic, Partitions: []int32{l.Index}}},
-		}, func(r kmsg.Response) int16 {
-			return r.(*kmsg.AddPartitionsToTxnResponse).Topics[0].Partitions[0].ErrorCode
-		}); err != nil {
-			return err
-		}
-		p.added[l.TopicPartition] = true
+	if err := p.add(l); err != nil {
+		return err
 	}
 	b, to, hint := p.batch(t, l), l.lastLeader(), kafka.NoNode
 	p.sent = append(p.sent, lateBatch(l, b))
@@ -174,11 +183,11 @@ func lateBatch(l *ledger, b pendingBatch) lateRequest {
 	}
 }
 
-func (p *transactor) sendLate(late lateRequest) {
+func (p *transactor) sendLate(late lateRequest, delay time.Duration) {
 	p.doubt()
 	sender := p.producer
 	p.alongside("late", func(c *client) {
-		time.Sleep(c.millis(0.1, 400))
+		time.Sleep(delay)
 		to, err := late.find(c)
 		if err != nil {
 			return

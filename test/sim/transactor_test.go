@@ -217,9 +217,10 @@ func (p *transactor) commit(t *transaction) bool {
 }
 
 func (p *transactor) abort(t *transaction) {
-	if p.oneIn(2) { // a batch that was given up on before it first arrived
-		l := pick(p.dice, p.ledgersOf(transactionsTopic)...)
-		p.sendLate(lateBatch(l, p.batch(t, l)))
+	// A batch that was given up on arrives just before the abort, or after it.
+	if l := pick(p.dice, p.ledgersOf(transactionsTopic)...); !p.oneIn(3) && p.add(l) == nil {
+		p.sendLate(lateBatch(l, p.batch(t, l)), pick(p.dice, 0, p.millis(0.1, 400)))
+		time.Sleep(4*p.Latency + p.millis(0.1, 3))
 	}
 	if p.end(false) == nil {
 		p.count(abortedTransactions, 1)
@@ -233,7 +234,7 @@ func (p *transactor) end(commit bool) error {
 	var resp *kmsg.EndTxnResponse
 	err := p.askCoordinator(req, func(r kmsg.Response) int16 { resp = r.(*kmsg.EndTxnResponse); return resp.ErrorCode })
 	if !p.calm.Load() && p.oneIn(3) {
-		p.sendLate(pick(p.dice, p.sent...))
+		p.sendLate(pick(p.dice, p.sent...), p.millis(0.1, 400))
 	}
 	if err != nil {
 		p.ready = false
