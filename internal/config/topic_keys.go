@@ -107,7 +107,7 @@ func effectiveTopicSettings() []setting {
 			"How many replicas must be in sync for a write with acks=all to be accepted.",
 			func(t *Topic, v value) { t.MinInSyncReplicas = v.int() }),
 		shared(writeCachingKey, writeCachingKey, boolean(), "false",
-			"Acknowledge and serve records before they are synced to disk, as Kafka does. A power loss can then lose acknowledged records. Internal topics ignore it.",
+			"Acknowledge and serve records before they are synced to disk, as Kafka does. A power loss can then lose acknowledged records. Internal topics and transactions ignore it.",
 			func(t *Topic, v value) { t.WriteCaching = v.on }),
 		// The flush keys follow write.caching, which they switch off.
 		shared("flush.messages", "log.flush.interval.messages", long(things, 1), never,

@@ -74,10 +74,14 @@ func (l *Log) write(b record.Batch, now kafka.Timestamp) error {
 	}
 	l.recent.add(place{offset: l.end, segment: seg, position: position})
 	l.note(seg, b, now, l.config.IndexIntervalBytes)
-	if l.caching {
+	if b.IsTransactional() {
+		l.syncTo = l.end
+	}
+	cache := l.caching && l.stable >= l.syncTo
+	if cache {
 		l.stable = l.end
 	}
-	l.store.enqueue(l, journalEntry{tag: l.tag, segment: seg.base, position: position, batch: b})
+	l.store.enqueue(l, journalEntry{tag: l.tag, segment: seg.base, position: position, batch: b}, cache)
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/vfs"
 )
 
@@ -80,6 +81,43 @@ func TestCachedWritesNeedNoSyncAndAreSyncedBeforeALaterDurableOne(t *testing.T) 
 	l.Configure(topicConfig())
 	items = append(items, fill(t, l, 1, 10)...)
 	wantItems(t, readAll(t, open(t, f.mem.Crash(nil)).find("t", topicConfig())), items)
+}
+
+// A lost marker would leave its transaction to the producer's next one, and a lost
+// record would leave a part of a transaction committed.
+func TestTransactionsAreSyncedThoughTheirTopicCachesWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := open(t, vfs.NewMem())
+		l := f.create(spec("t", 1), topicConfig(func(c *config.Topic) { c.WriteCaching = true }))
+		wantKept := func(end kafka.Offset) {
+			t.Helper()
+			if got := open(t, f.mem.Crash(nil)).find("t", topicConfig()).Offsets().End; got != end {
+				t.Errorf("after a crash the log ends at %d, want %d", got, end)
+			}
+		}
+		w := &writer{tb: t, log: l, id: 1}
+		fill(t, l, 1, 10)
+		w.put("k", "v")
+		wantKept(2)
+
+		release := make(chan struct{})
+		f.mem.SetHook(func(op vfs.Op) error {
+			if isSync(op) {
+				<-release
+			}
+			return nil
+		})
+		for _, b := range []record.Batch{w.marker(false), batchOf(nil, item{value: "v"})} {
+			a, err := l.Append(b, 0, testTime, kafka.TransactionCheck{})
+			if must(t, err); a.Offsets.Stable != 2 {
+				t.Errorf("before the marker's sync: %+v", a.Offsets)
+			}
+		}
+		close(release)
+		must(t, awaitStable(l, 4))
+		fill(t, l, 1, 10) // which is cached again
+		wantKept(4)
+	})
 }
 
 func TestCachedWritesReachTheDiskInTime(t *testing.T) {

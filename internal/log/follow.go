@@ -227,7 +227,7 @@ func (l *Log) rewind(end kafka.Offset, rewound ledger) {
 	l.tag, l.recent = logTag(l.store.nextTag.Add(1)), nil
 	l.end, l.stable, l.committed, l.cleanEnd = end, min(l.stable, end), min(l.committed, end), min(l.cleanEnd, end)
 	l.epochs = l.epochs[:l.epochs.startingBy(end-1)]
-	l.ledger, l.guards = rewound, nil
+	l.ledger, l.guards, l.syncTo = rewound, nil, min(l.syncTo, end)
 }
 
 // Restart durably empties the log, to copy another from its start. That one lacks

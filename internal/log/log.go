@@ -44,6 +44,9 @@ type Log struct {
 	start, stable, end kafka.Offset
 	// cleanEnd is how far compaction has come.
 	cleanEnd kafka.Offset
+	// syncTo is the end of the last transactional batch or marker. Until that is
+	// synced no write is cached, as its loss would break a transaction apart.
+	syncTo kafka.Offset
 	// These are explained at their accessors.
 	committed, purgedEnd, doubt kafka.Offset
 

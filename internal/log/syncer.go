@@ -20,13 +20,13 @@ type claim struct {
 
 func newRound() *round { return &round{frame: newFrame(nil)} }
 
-// enqueue takes note of an append, with the log's mutex held. Unless the log's
-// topic caches writes, it has the append made durable.
-func (s *Store) enqueue(l *Log, e journalEntry) {
+// enqueue takes note of an append, with the log's mutex held. Unless told to
+// cache it, it has the append made durable.
+func (s *Store) enqueue(l *Log, e journalEntry, cache bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.markDirty(l, int64(len(e.batch)))
-	if l.caching {
+	if cache {
 		l.cached = true
 		return
 	}
