@@ -2,6 +2,8 @@ package group
 
 import (
 	"fmt"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -123,5 +125,20 @@ func TestCommitTooLargeToStoreChangesNothing(t *testing.T) {
 		}
 		f.commit(c, kerr.UnknownServerError)
 		f.is("Dead")
+	})
+}
+
+func TestACommitThatCannotFitIsRefusedBeforeItIsEncoded(t *testing.T) {
+	script(t, func(f *fixture) {
+		m := f.consumer("a")
+		m.group = strings.Repeat("g", maxStringBytes) // which each record's key repeats
+		c := m.commitOf("t", 1)
+		c.Positions = slices.Repeat(c.Positions, 5000)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		f.commit(c, kerr.UnknownServerError)
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 64<<20 {
+			f.Errorf("the commit took %d MiB", (after.TotalAlloc-before.TotalAlloc)>>20)
+		}
 	})
 }

@@ -108,7 +108,12 @@ func (s *shard) commit(step *coordinator.Step, commit Commit, errs []error) erro
 		expiry = addSaturating(now, commit.RetentionMs)
 	}
 	entries := make([]coordinator.Entry, 0, len(commit.Positions))
+	// Each key repeats the group's id, so the records can be far larger than the request.
+	room := step.MaxBatchBytes()
 	for i, p := range commit.Positions {
+		if room < 0 {
+			return s.tooLarge(commit.Group, "offsets", kafka.Errorf(kerr.MessageTooLarge, "the write exceeds the internal topic's max.message.bytes"))
+		}
 		switch {
 		case !s.isCurrent(p):
 			// The topic went away while the request waited for its turn.
@@ -119,7 +124,8 @@ func (s *shard) commit(step *coordinator.Step, commit Commit, errs []error) erro
 			if p.expiry = expiry; p.Time == kafka.NoTimestamp {
 				p.Time = now
 			}
-			entries = append(entries, encodeOffset(commit.Group, p.TopicPartition, p.Committed))
+			e := encodeOffset(commit.Group, p.TopicPartition, p.Committed)
+			entries, room = append(entries, e), room-len(e.Key)-len(e.Value)
 		}
 	}
 	var err error
