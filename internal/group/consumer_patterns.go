@@ -2,22 +2,19 @@ package group
 
 import (
 	"maps"
-	"regexp"
-	"regexp/syntax"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/namematch"
 )
 
 // A pattern is a regular expression that members subscribe to, with the topics
 // that it matches. These follow from the metadata and are not stored.
 type pattern struct {
-	re *regexp.Regexp
-	// weight is the most work that one byte of a name can cost.
-	weight  int
+	*namematch.Matcher
 	matched map[string]bool
 
 	// matched is on its way from the topics of seen to those of goal, and has
@@ -27,46 +24,11 @@ type pattern struct {
 }
 
 func compilePattern(expr string) (*pattern, error) {
-	if len(expr) > maxStringBytes {
-		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "a regular expression may have at most %d bytes", maxStringBytes)
-	}
-	tree, err := syntax.Parse(expr, syntax.Perl)
+	m, err := namematch.Compile(expr)
 	if err != nil {
-		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "%q is not a regular expression in RE2's syntax: %v", clip(expr), err)
+		return nil, err
 	}
-	p := &pattern{weight: weigh(tree), matched: make(map[string]bool)}
-	if p.weight > maxPatternWeight {
-		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "the regular expression %q has %d parts with its repetitions written out, and may have %d", clip(expr), p.weight, maxPatternWeight)
-	}
-	if p.re, err = regexp.Compile(expr); err != nil {
-		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "%q: %v", clip(expr), err)
-	}
-	p.re.Longest()
-	return p, nil
-}
-
-// weigh counts the parts of an expression. The parser bounds depth and repetition.
-func weigh(tree *syntax.Regexp) int {
-	switch tree.Op {
-	case syntax.OpLiteral:
-		return len(tree.Rune)
-	case syntax.OpCharClass:
-		return 1 + len(tree.Rune)/16 // for the memory of a class such as \pL
-	case syntax.OpRepeat:
-		return 1 + max(1, tree.Min, tree.Max)*weigh(tree.Sub[0])
-	default:
-		weight := 1
-		for _, sub := range tree.Sub {
-			weight += weigh(sub)
-		}
-		return weight
-	}
-}
-
-// matches tests a whole name. If that matches, it is the leftmost longest match.
-func (p *pattern) matches(name string) bool {
-	at := p.re.FindStringIndex(name)
-	return at != nil && at[1]-at[0] == len(name)
+	return &pattern{Matcher: m, matched: make(map[string]bool)}, nil
 }
 
 func (p *pattern) mayMatch(name string) bool { return p.seen == nil || p.matched[name] }
@@ -89,8 +51,8 @@ func (p *pattern) follow(image *metadata.Image, budget *int) bool {
 			if p.done++; is == nil {
 				delete(p.matched, was.Name)
 			} else if was == nil {
-				*budget -= (len(is.Name) + 1) * (p.weight + 1)
-				if p.matches(is.Name) {
+				*budget -= p.Cost(is.Name)
+				if p.Matches(is.Name) {
 					p.matched[is.Name] = true
 				}
 			}

@@ -26,8 +26,6 @@ const (
 	stringOverhead = 16
 	// maxPatterns bounds the different regular expressions of a group's members.
 	maxPatterns = 256
-	// maxPatternWeight bounds the parts of a regular expression.
-	maxPatternWeight = 10_000
 	// maxMatchingWork bounds, for one step, the bytes of topics' names times the
 	// weights of the patterns that they are matched against.
 	maxMatchingWork = 5_000_000

@@ -21,7 +21,7 @@ func (s Status) add(given facts, p Producer, added []kafka.TopicPartition, bumps
 	if err := s.admit(p); err != nil {
 		return s.turnDown(p, err)
 	}
-	if s.State == Ongoing && !slices.ContainsFunc(added, func(tp kafka.TopicPartition) bool { return !s.has(tp) }) {
+	if s.State == Ongoing && s.hasAll(added) {
 		return nil, answer{}
 	}
 	next := s
@@ -42,6 +42,9 @@ func (c *Coordinator) Verify(ctx context.Context, id string, p Producer, partiti
 		if err := s.admit(p); err != nil {
 			return s.turnDown(p, err)
 		}
+		if !s.hasAll(partitions) {
+			return s.confirm(answer{status: s})
+		}
 		return nil, answer{status: s}
 	})
 	if a.err != nil {
@@ -52,6 +55,10 @@ func (c *Coordinator) Verify(ctx context.Context, id string, p Producer, partiti
 		added[i] = a.status.has(tp)
 	}
 	return added, nil
+}
+
+func (s Status) hasAll(partitions []kafka.TopicPartition) bool {
+	return !slices.ContainsFunc(partitions, func(tp kafka.TopicPartition) bool { return !s.has(tp) })
 }
 
 // admit refuses every producer but the current one.
@@ -65,11 +72,11 @@ func (s Status) admit(p Producer) error {
 	return nil
 }
 
-// turnDown refuses a producer. One that is ahead of the status may have been to
+// turnDown refuses a producer. Unless it is behind the status, it may have been to
 // a later coordinator.
 func (s Status) turnDown(p Producer, err error) (*Status, answer) {
-	if s.exists() && p.ID == s.Producer.ID && p.Epoch > s.Producer.Epoch {
-		return s.confirm(answer{err: err})
+	if p.ID < 0 || p.ID == s.Producer.ID && p.Epoch <= s.Producer.Epoch {
+		return refuse(err)
 	}
-	return refuse(err)
+	return s.confirm(answer{err: err})
 }

@@ -3,7 +3,6 @@ package txn
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/namematch"
 )
 
 // Describe returns the status of a transactional id.
@@ -68,8 +68,15 @@ func (c *Coordinator) List(ctx context.Context, f Filter) ([]Listed, error) {
 		if err != nil {
 			return nil, err
 		}
-		// A slow pattern must not hold up the shard.
-		all = append(all, slices.DeleteFunc(found, func(l Listed) bool { return !matches(l.ID) })...)
+		// A slow pattern must hold up neither the shard nor a shutdown.
+		for _, l := range found {
+			if ctx.Err() != nil {
+				return nil, kerr.CoordinatorNotAvailable
+			}
+			if matches(l.ID) {
+				all = append(all, l)
+			}
+		}
 	}
 	slices.SortFunc(all, func(a, b Listed) int { return strings.Compare(a.ID, b.ID) })
 	return all, nil
@@ -85,16 +92,9 @@ func wholeMatch(pattern string) (func(string) bool, error) {
 	if pattern == "" {
 		return func(string) bool { return true }, nil
 	}
-	if len(pattern) > maxPatternLength {
-		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "a pattern may have at most %d bytes", maxPatternLength)
-	}
-	re, err := regexp.Compile(pattern)
+	m, err := namematch.Compile(pattern)
 	if err != nil {
-		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "%v", err)
+		return nil, err
 	}
-	re.Longest()
-	return func(id string) bool {
-		at := re.FindStringIndex(id)
-		return at != nil && at[0] == 0 && at[1] == len(id)
-	}, nil
+	return m.Matches, nil
 }

@@ -60,12 +60,15 @@ func (c *change) take(r request) {
 
 // move makes next the status, unless a limit forbids it.
 func (c *change) move(next Status) error {
-	if !c.status.exists() {
+	if !c.status.exists() && next.exists() {
 		if err := c.shard.checkRoom(c.t.id); err != nil {
 			return err
 		}
 	}
-	e := coordinator.Entry{Key: encodeKey(c.t.id), Value: encodeStatus(next)}
+	e := coordinator.Entry{Key: encodeKey(c.t.id)}
+	if next.exists() {
+		e.Value = encodeStatus(next)
+	}
 	size := len(e.Key) + len(e.Value) + recordOverhead
 	if next.State == Empty || next.State == Ongoing {
 		size += growthToEnd
@@ -77,7 +80,7 @@ func (c *change) move(next Status) error {
 	return nil
 }
 
-// store writes the entries, and reports whether there were any.
+// store writes the entries, and reports whether they leave the id a new status.
 func (c *change) store() bool {
 	if len(c.entries) == 0 {
 		return false
@@ -85,6 +88,9 @@ func (c *change) store() bool {
 	if c.step.Write(c.entries...) != nil {
 		// The last says all that counts, and move has seen that it fits.
 		_ = c.step.Write(c.entries[len(c.entries)-1])
+	}
+	if !c.status.exists() {
+		return false
 	}
 	c.shard.pursue(c.step, c.t, c.status)
 	return true

@@ -96,7 +96,8 @@ type answer struct {
 func refuse(err error) (*Status, answer) { return nil, answer{err: err} }
 
 // confirm gives an answer that a later coordinator's records could prove wrong.
-// It stores the status again, which a deposed coordinator cannot commit.
+// It stores the status again, or that there is none, which a deposed coordinator
+// cannot commit.
 func (s Status) confirm(a answer) (*Status, answer) { return &s, a }
 
 // errNeedsID asks for a new producer id, which may take a call to the controller

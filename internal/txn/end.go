@@ -38,10 +38,9 @@ func (s Status) end(given facts, p Producer, commit bool) (*Status, answer) {
 
 // endAndBump follows KIP-890, in which a retry carries the epoch before the current.
 func (s Status) endAndBump(given facts, p Producer, commit bool) (*Status, answer) {
-	if s.State == CompleteCommit || s.State == CompleteAbort {
-		if rotated := p == s.previous && p.ID != s.Producer.ID; rotated || p.bumped() == s.Producer {
-			return s.endAgain(given, p, commit)
-		}
+	// The epoch alone does not tell a retry: a fenced producer's is one behind too.
+	if (s.State == CompleteCommit || s.State == CompleteAbort) && p == s.previous && p != NoProducer() {
+		return s.endAgain(given, p, commit)
 	}
 	if err := s.admit(p); err != nil {
 		return s.turnDown(p, err)
@@ -66,7 +65,7 @@ func (s Status) endAndBump(given facts, p Producer, commit bool) (*Status, answe
 func (s Status) endAgain(given facts, p Producer, commit bool) (*Status, answer) {
 	switch committed := s.State == CompleteCommit; {
 	case commit && committed && !s.bumpsEpoch:
-		// What committed was a later session's.
+		// What committed was a later transaction, under the older protocol.
 		return refuse(kerr.ProducerFenced)
 	case commit && !committed && int64(s.updated-s.Started) >= int64(s.TimeoutMs):
 		// The transaction timed out. Applications recover from this error.

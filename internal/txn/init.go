@@ -28,8 +28,10 @@ func (s Status) init(given facts, timeoutMs int32, holder Producer) (*Status, an
 		return s.turnDown(holder, kerr.ProducerFenced)
 	}
 	if s.State == Ongoing {
-		// The request is decided again when the abort is complete.
+		// The request is decided again when the abort is complete. Only the producer
+		// that asks may go on from there.
 		next := s.fenced(given)
+		next.previous = holder
 		return &next, answer{err: kerr.ConcurrentTransactions}
 	}
 

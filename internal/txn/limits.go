@@ -20,8 +20,6 @@ const (
 	maxPartitions = 50_000
 	// maxParked bounds the requests that wait for one transaction to complete.
 	maxParked = 64
-	// maxPatternLength bounds the regular expression of a listing.
-	maxPatternLength = 4096
 
 	// completionWait is how long after its end a transaction may keep requests
 	// waiting for its markers. Later ones get CONCURRENT_TRANSACTIONS at once.

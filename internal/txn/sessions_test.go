@@ -185,6 +185,12 @@ func TestListingByEachFilter(t *testing.T) {
 			f.must(err)
 			f.want("listing", got, want)
 		}
-		f.wantErr("a bad pattern", errOf(f.List(f.Context(), Filter{Pattern: "a)(b"})), kerr.InvalidRegularExpression)
+		for what, pattern := range map[string]string{
+			"a bad pattern":            "a)(b",
+			"one that is slow to run":  strings.Repeat("(?:.?){1000}", 300),
+			"one that is slow to read": "(?i)[" + strings.Repeat(`B-\x{1e942}`, 300) + "]",
+		} {
+			f.wantErr(what, errOf(f.List(f.Context(), Filter{LongerThanMs: -1, Pattern: pattern})), kerr.InvalidRegularExpression)
+		}
 	})
 }
