@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/internal/cli/ops"
+	"github.com/klamm-io/klamm/internal/config"
 )
 
 const (
@@ -36,9 +37,12 @@ func newConsume() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			options.Deliver = printer.print
+			options.Deliver = printer.Print
 			options.Notify = func(message string) { notef(cmd, "%s", message) }
-			return connected(cmd, func(cluster *ops.Cluster) error { return cluster.Consume(cmd.Context(), options) })
+			return connectedWith(cmd, ops.ConsumerKeys(), func(cluster *ops.Cluster, client *config.Properties) error {
+				options.Client = client
+				return cluster.Consume(cmd.Context(), options)
+			})
 		},
 	}
 	flags := cmd.Flags()

@@ -1,29 +1,22 @@
 package cli
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
-	"fmt"
 	"io"
-	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/internal/cli/lines"
 	"github.com/klamm-io/klamm/internal/cli/ops"
+	"github.com/klamm-io/klamm/internal/config"
 )
 
 const (
 	keySeparatorFlag = "key-separator"
 	nullMarkerFlag   = "null-marker"
-	// maxLineNotes bounds how many skipped lines are reported one by one.
-	maxLineNotes = 10
 )
-
-// errStopped ends the reading of the input before its end.
-var errStopped = errors.New("stopped")
 
 type produceFlags struct {
 	keySeparator, nullMarker string
@@ -47,7 +40,8 @@ func newProduce() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return connected(cmd, func(cluster *ops.Cluster) error {
+			return connectedWith(cmd, ops.ProducerKeys(), func(cluster *ops.Cluster, client *config.Properties) error {
+				options.Client = client
 				producer, err := cluster.NewProducer(cmd.Context(), options)
 				if err != nil {
 					return err
@@ -74,17 +68,16 @@ func (f *produceFlags) options(cmd *cobra.Command, topic string) (o ops.Producer
 	if f.keySeparator, err = chosenSeparator(cmd); err != nil {
 		return o, err
 	}
-	var ok bool
-	acks := map[string]kgo.Acks{"all": kgo.AllISRAcks(), "-1": kgo.AllISRAcks(), "1": kgo.LeaderAck(), "0": kgo.NoAck()}
-	if o.Acks, ok = acks[strings.ToLower(f.acks)]; !ok {
-		return o, usagef("--acks: %q is not all, 1 or 0", f.acks)
+	o.Notify = func(message string) { notef(cmd, "%s", message) }
+	if cmd.Flag("acks").Changed {
+		if o.Acks = strings.ToLower(f.acks); !slices.Contains(ops.AckLevels(), o.Acks) {
+			return o, usagef("--acks: %q is not all, 1 or 0", f.acks)
+		}
 	}
-	codecs := map[string]kgo.CompressionCodec{
-		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
-	}
-	if o.Codec, ok = codecs[strings.ToLower(f.codec)]; !ok {
-		return o, usagef("--compression-codec: %q is not none, gzip, snappy, lz4 or zstd", f.codec)
+	if cmd.Flag("compression-codec").Changed {
+		if o.Codec = strings.ToLower(f.codec); !slices.Contains(ops.Codecs(), o.Codec) {
+			return o, usagef("--compression-codec: %q is not none, gzip, snappy, lz4 or zstd", f.codec)
+		}
 	}
 	for _, header := range f.headers {
 		key, value, ok := strings.Cut(header, "=")
@@ -110,98 +103,33 @@ func (f *produceFlags) produce(cmd *cobra.Command, producer *ops.Producer) error
 	if isTerminal(cmd.InOrStdin()) {
 		notef(cmd, "type one record a line, and end with Ctrl-D")
 	}
-	input, release := stoppable(cmd.InOrStdin(), cmd.Context().Done(), producer.Failed())
-	lines := &lineReader{in: bufio.NewReaderSize(input, 64<<10), limit: producer.MaxRecordBytes()}
-	skipped, readErr := f.send(cmd, lines, producer)
-	release()
-	delivery := producer.Close()
-
-	switch lost := skipped + delivery.Failed; {
-	case delivery.Failed > 0:
-		return fmt.Errorf("line %d: %w; %d of the %d lines read were stored", delivery.FirstFailed, delivery.Err, delivery.Stored, lines.number)
-	case lost > 0:
-		return fmt.Errorf("%d of %d lines were not stored", lost, lines.number)
-	case errors.Is(readErr, errStopped) && !isTerminal(cmd.InOrStdin()):
-		return fmt.Errorf("interrupted: the first %d lines were stored", delivery.Stored)
-	case readErr != nil && !errors.Is(readErr, errStopped):
-		return fmt.Errorf("cannot read past line %d: %w", lines.number, readErr)
+	feed := lines.Feed{Notify: func(message string) { notef(cmd, "%s", message) }}
+	if f.keySeparator != "" {
+		feed.Syntax.KeyEnd = []byte(f.keySeparator)
 	}
-	return nil
+	if cmd.Flag(nullMarkerFlag).Changed {
+		feed.Syntax.Null = []byte(f.nullMarker)
+	}
+	return feed.Run(cmd.Context(), cmd.InOrStdin(), producer)
 }
 
-// send queues every line that can be a record, and counts the others.
-func (f *produceFlags) send(cmd *cobra.Command, lines *lineReader, producer *ops.Producer) (skipped int64, _ error) {
-	hasNull := cmd.Flag(nullMarkerFlag).Changed
-	nullable := func(field []byte) []byte {
-		if hasNull && string(field) == f.nullMarker {
-			return nil
-		}
-		return field
+// connectedWith is connected for a command that acts on more of a client's keys.
+func connectedWith(cmd *cobra.Command, keys config.Vocabulary, do func(*ops.Cluster, *config.Properties) error) error {
+	target, err := chosenTarget(cmd, config.ClientKeys().With(keys))
+	if err != nil {
+		return err
 	}
-	skip := func(format string, args ...any) {
-		if skipped++; skipped <= maxLineNotes {
-			notef(cmd, "line %d is skipped: %s", lines.number, fmt.Sprintf(format, args...))
-		}
+	cluster, err := target.Connect(cmd.Context())
+	if err != nil {
+		return err
 	}
-	for {
-		select {
-		case <-producer.Failed():
-			return skipped, errStopped
-		default:
-		}
-		line, err := lines.next()
-		switch {
-		case errors.Is(err, errLongLine):
-			skip("it is longer than the %d bytes that fit in the topic's max.message.bytes", lines.limit)
-			continue
-		case errors.Is(err, io.EOF):
-			return skipped, nil
-		case err != nil:
-			return skipped, err
-		}
-		if lines.number == 1 && (bytes.HasPrefix(line, []byte{0xff, 0xfe}) || bytes.HasPrefix(line, []byte{0xfe, 0xff})) {
-			notef(cmd, "the input starts like UTF-16 and is stored as raw bytes (if it is text, convert it to UTF-8)")
-		}
-		if f.keySeparator == "" {
-			producer.Send(lines.number, nil, nullable(line))
-		} else if key, value, ok := bytes.Cut(line, []byte(f.keySeparator)); ok {
-			producer.Send(lines.number, nullable(key), nullable(value))
-		} else {
-			skip("it has no %q between a key and a value", f.keySeparator)
-		}
-	}
+	defer cluster.Close()
+	return do(cluster, target.Client)
 }
 
-// stoppable returns a reader of in that fails with errStopped once either
-// channel is closed. A read of standard input cannot itself be interrupted, so
-// the goroutine that makes it may outlive release until the process ends.
 func stoppable(in io.Reader, interrupted, failed <-chan struct{}) (_ io.Reader, release func()) {
-	r, w := io.Pipe()
-	released := make(chan struct{})
-	go func() {
-		_, err := io.Copy(w, in)
-		w.CloseWithError(err)
-	}()
-	go func() {
-		select {
-		case <-interrupted:
-		case <-failed:
-		case <-released:
-		}
-		w.CloseWithError(errStopped)
-	}()
-	return r, func() { close(released) }
+	input := lines.NewInput(in, interrupted, failed)
+	return input, input.Close
 }
 
-func isTerminal(in io.Reader) bool {
-	file, ok := in.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	if err != nil || info.Mode()&os.ModeCharDevice == 0 {
-		return false
-	}
-	null, err := os.Stat(os.DevNull)
-	return err != nil || !os.SameFile(info, null)
-}
+func isTerminal(in io.Reader) bool { return lines.IsTerminal(in) }

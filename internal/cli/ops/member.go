@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
 )
 
 // member keeps a consumer's progress in step with its group. It commits by
@@ -20,44 +23,48 @@ import (
 type member struct {
 	group    string
 	progress *progress
+	// readOnly leaves the group's offsets as they are.
+	readOnly bool
+	// joined may be nil. Only the client's callbacks, which never overlap, use joinBegan.
+	joined    func(took time.Duration)
+	joinBegan time.Time
 
 	// mu keeps a commit from outlasting the partitions that it speaks for.
 	mu        sync.Mutex
-	committed map[int32]kgo.EpochOffset
+	committed map[kafka.TopicPartition]kgo.EpochOffset
 }
 
-func (m *member) options() []kgo.Opt {
-	topic := m.progress.topic
+func (m *member) options(topics []string) []kgo.Opt {
 	return []kgo.Opt{
 		kgo.ConsumerGroup(m.group),
-		kgo.ConsumeTopics(topic),
-		// The Java client and librdkafka offer these by default, so all can share a group.
-		kgo.Balancers(kgo.RangeBalancer(), kgo.RoundRobinBalancer()),
+		kgo.ConsumeTopics(topics...),
 		kgo.MetadataMaxAge(10 * time.Second),
-		kgo.HeartbeatInterval(time.Second),
 		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
-			m.progress.assign(assigned[topic])
+			if m.joined != nil && !m.joinBegan.IsZero() {
+				m.joined(time.Since(m.joinBegan))
+			}
+			m.joinBegan = time.Time{}
+			m.progress.assign(assigned)
 		}),
 		kgo.AdjustFetchOffsetsFn(func(_ context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-			m.progress.resume(offsets[topic])
-			return offsets, nil
+			return offsets, m.progress.resume(offsets)
 		}),
-		kgo.OnPartitionsRevoked(func(ctx context.Context, client *kgo.Client, _ map[string][]int32) {
+		kgo.OnPartitionsRevoked(func(ctx context.Context, client *kgo.Client, revoked map[string][]int32) {
 			// If this fails, the next holder reads some records again and none is lost.
 			_ = m.commit(ctx, client)
-			m.release()
+			m.release(revoked)
 		}),
-		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { m.release() }),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { m.release(lost) }),
 	}
 }
 
-func (m *member) release() {
+func (m *member) release(partitions map[string][]int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.progress.release()
-	m.committed = nil
+	m.progress.release(func(tp kafka.TopicPartition) bool { return slices.Contains(partitions[tp.Topic], tp.Index) })
+	m.committed, m.joinBegan = nil, time.Now()
 }
 
 // commit stores the positions if they have moved. It runs to its end even when
@@ -66,13 +73,13 @@ func (m *member) commit(ctx context.Context, client *kgo.Client) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	positions := m.progress.positions()
-	if len(positions) == 0 || maps.Equal(positions, m.committed) {
+	if m.readOnly || len(positions) == 0 || maps.Equal(positions, m.committed) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connectTimeout)
 	defer cancel()
 	var failure error
-	client.CommitOffsetsSync(ctx, map[string]map[int32]kgo.EpochOffset{m.progress.topic: positions},
+	client.CommitOffsetsSync(ctx, nestedByTopic(positions),
 		func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, resp *kmsg.OffsetCommitResponse, err error) {
 			if failure = err; err != nil {
 				return
@@ -91,5 +98,6 @@ func (m *member) commit(ctx context.Context, client *kgo.Client) error {
 }
 
 func lostMembership(err error) bool {
-	return errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress)
+	return errors.Is(err, kerr.FencedMemberEpoch) || errors.Is(err, kerr.StaleMemberEpoch) ||
+		errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress)
 }

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,14 +11,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/config"
 )
 
 const (
-	// deliveryTimeout rides out a broker's restart, and then gives a record up.
-	deliveryTimeout = 15 * time.Second
-	// creationPatience is how long a topic may take to appear on first use.
-	creationPatience = 2 * time.Second
-
 	// The bounds on a batch, between which the topic's max.message.bytes decides.
 	minBatchBytes, maxBatchBytes = 512, 64 << 20
 	// batchOverheadBytes covers the headers of a batch and of one record in it.
@@ -31,10 +29,23 @@ type ProducerOptions struct {
 	Topic string
 	// Partition is [AnyPartition] to choose as Kafka's Java client does.
 	Partition int32
-	Acks      kgo.Acks
-	Codec     kgo.CompressionCodec
+	// Client is read with [ProducerKeys], and may be nil.
+	Client *config.Properties
+	// Acks, one of [AckLevels], and Codec, one of [Codecs], win over Client if set.
+	Acks, Codec string
+	// ClientID counts unless Client has one.
+	ClientID string
+	// TransactionalID, if set, has records sent between Begin and Commit.
+	TransactionalID string
+	// LargestRecord, if it is known, lets Client's batch.size count.
+	LargestRecord int
 	// Headers go on every record.
 	Headers []kgo.RecordHeader
+
+	// Stored, if set, gets each acknowledged record, one at a time.
+	Stored func(number int64, record *kgo.Record)
+	// Notify gets what the user should know.
+	Notify func(message string)
 }
 
 // Producer sends numbered records to one topic.
@@ -42,6 +53,7 @@ type Producer struct {
 	options  ProducerOptions
 	client   *kgo.Client
 	maxBytes int
+	patience time.Duration
 	failed   chan struct{}
 
 	mu     sync.Mutex
@@ -58,7 +70,15 @@ type Delivery struct {
 
 // NewProducer has the broker create the topic if it does not exist.
 func (c *Cluster) NewProducer(ctx context.Context, o ProducerOptions) (*Producer, error) {
-	topic, err := c.awaitTopic(ctx, o.Topic, true, creationPatience)
+	s, err := o.settings()
+	if err != nil {
+		return nil, err
+	}
+	topic, err := c.awaitTopic(ctx, o.Topic, true, min(s.topicPatience, creationPatience))
+	if IsMissing(err) && s.topicPatience > creationPatience {
+		o.Notify(err.Error() + ": waiting for it")
+		topic, err = c.awaitTopic(ctx, o.Topic, true, s.topicPatience-creationPatience)
+	}
 	if IsMissing(err) {
 		return nil, fmt.Errorf("%w, and the broker does not create topics on first use", err)
 	}
@@ -69,32 +89,21 @@ func (c *Cluster) NewProducer(ctx context.Context, o ProducerOptions) (*Producer
 	if err != nil {
 		return nil, err
 	}
-	opts := []kgo.Opt{
-		kgo.RequiredAcks(o.Acks),
-		kgo.ProducerBatchCompression(o.Codec),
+	batchBytes = max(minBatchBytes, min(batchBytes, s.requestBytes, cmp.Or(s.batchBytes, batchBytes), cmp.Or(s.bufferBytes, batchBytes)))
+	s.opts = append(s.opts,
 		kgo.ProducerBatchMaxBytes(int32(batchBytes)),
-		kgo.MaxBufferedBytes(max(2*batchBytes, 16<<20)),
-		kgo.RecordDeliveryTimeout(deliveryTimeout),
-		// A failed record is reported and never sent again, so this adds no duplicates.
-		kgo.AllowIdempotentProduceCancellation(),
-	}
-	if o.Acks != kgo.AllISRAcks() {
-		opts = append(opts, kgo.DisableIdempotentWrite())
-	}
+		kgo.MaxBufferedBytes(max(batchBytes, cmp.Or(s.bufferBytes, max(2*batchBytes, 16<<20)))))
 	if o.Partition != AnyPartition {
 		if err := checkPartition(o.Topic, o.Partition, len(topic.Partitions)); err != nil {
 			return nil, err
 		}
-		opts = append(opts, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	}
-	p := &Producer{options: o, maxBytes: batchBytes - batchOverheadBytes, failed: make(chan struct{})}
-	for _, h := range o.Headers {
-		p.maxBytes -= len(h.Key) + len(h.Value) + headerOverheadBytes
-	}
+	p := &Producer{options: o, patience: s.deliveryTimeout, failed: make(chan struct{})}
+	p.maxBytes = batchBytes - batchOverheadBytes - headerBytes(o.Headers)
 	if p.maxBytes < 0 {
 		return nil, fmt.Errorf("the headers alone are more than the %d bytes that %q takes", batchBytes, o.Topic)
 	}
-	p.client, err = c.newClient(opts...)
+	p.client, err = c.newClient(s.opts...)
 	return p, err
 }
 
@@ -114,18 +123,33 @@ func (c *Cluster) batchBytes(ctx context.Context, topic string) (int, error) {
 // MaxRecordBytes is the most that a key and a value may hold together.
 func (p *Producer) MaxRecordBytes() int { return p.maxBytes }
 
-// Send queues a record, and waits while the queue is full. It keeps key and value.
-func (p *Producer) Send(number int64, key, value []byte) {
-	record := &kgo.Record{Topic: p.options.Topic, Partition: p.options.Partition, Key: key, Value: value, Headers: p.options.Headers}
-	// What has been queued is delivered even if the user interrupts the reading.
-	p.client.Produce(context.Background(), record, func(_ *kgo.Record, err error) { p.settle(number, err) })
+// Fits reports whether a record is small enough to be sent.
+func (p *Producer) Fits(r *kgo.Record) bool {
+	return len(r.Key)+len(r.Value)+headerBytes(r.Headers) <= p.maxBytes
 }
 
-func (p *Producer) settle(number int64, err error) {
+func headerBytes(headers []kgo.RecordHeader) (n int) {
+	for _, h := range headers {
+		n += len(h.Key) + len(h.Value) + headerOverheadBytes
+	}
+	return n
+}
+
+// Send queues a record, which it keeps, and waits while the queue is full.
+func (p *Producer) Send(number int64, record *kgo.Record) {
+	record.Topic, record.Partition = p.options.Topic, p.options.Partition
+	record.Headers = append(record.Headers, p.options.Headers...)
+	// What has been queued is delivered even if the user interrupts the reading.
+	p.client.Produce(context.Background(), record, func(r *kgo.Record, err error) { p.settle(number, r, err) })
+}
+
+func (p *Producer) settle(number int64, record *kgo.Record, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err == nil {
-		p.result.Stored++
+		if p.result.Stored++; p.options.Stored != nil {
+			p.options.Stored(number, record)
+		}
 		return
 	}
 	if p.result.Failed++; p.result.Failed == 1 {
@@ -134,7 +158,7 @@ func (p *Producer) settle(number int64, err error) {
 		return
 	}
 	if errors.Is(err, kgo.ErrRecordTimeout) {
-		err = fmt.Errorf("not acknowledged within %v: %w", deliveryTimeout, err)
+		err = fmt.Errorf("not acknowledged within %v: %w", p.patience, err)
 	}
 	if errors.Is(err, kerr.InvalidRecord) {
 		err = explained(err, "the broker refused it or a record near it; a compacted topic needs keys")
@@ -145,9 +169,36 @@ func (p *Producer) settle(number int64, err error) {
 // Failed is closed once a record has failed.
 func (p *Producer) Failed() <-chan struct{} { return p.failed }
 
-// Close waits until every record is stored or has failed.
-func (p *Producer) Close() Delivery {
+// Flush waits until every record is stored or has failed.
+func (p *Producer) Flush() {
 	_ = p.client.Flush(context.Background()) // fails only with its context
+}
+
+// Begin starts a transaction.
+func (p *Producer) Begin() error {
+	if err := p.client.BeginTransaction(); err != nil {
+		return cannot("begin a transaction", err)
+	}
+	return nil
+}
+
+// Commit ends the transaction. It aborts if a record has failed, which Close reports.
+func (p *Producer) Commit() error {
+	p.Flush()
+	p.mu.Lock()
+	whole := p.result.Failed == 0
+	p.mu.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), p.patience)
+	defer cancel()
+	if err := p.client.EndTransaction(ctx, kgo.TransactionEndTry(whole)); err != nil {
+		return cannot("end the transaction", err)
+	}
+	return nil
+}
+
+// Close flushes, and says what became of the records.
+func (p *Producer) Close() Delivery {
+	p.Flush()
 	p.client.Close()
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
 )
 
 // skipEmptyTails finishes the partitions in which compaction or retention has
@@ -17,18 +19,18 @@ func (r *reader) skipEmptyTails(ctx context.Context, topic kmsg.MetadataResponse
 	previous := r.checked
 	r.checked = positions
 	for _, partition := range topic.Partitions {
-		index := partition.Partition
-		position, unfinished := positions[index]
-		if before, seen := previous[index]; !unfinished || position == unknownOffset || seen && before != position {
+		tp := kafka.TopicPartition{Topic: *topic.Topic, Index: partition.Partition}
+		position, unfinished := positions[tp]
+		if before, seen := previous[tp]; !unfinished || position == unknownOffset || seen && before != position {
 			continue
 		}
-		end := r.progress.spans[index].End
+		end := r.progress.spans[tp].End
 		empty, err := r.cluster.isEmptyBetween(ctx, topic, partition, position, end)
 		if err != nil {
-			return fmt.Errorf("cannot read %s-%d: %w", r.options.Topic, index, err)
+			return fmt.Errorf("cannot read %s-%d: %w", tp.Topic, tp.Index, err)
 		}
 		if empty {
-			r.progress.pass(index, end, -1)
+			r.progress.pass(tp, end, -1)
 		}
 	}
 	return nil
