@@ -27,13 +27,13 @@ const (
 	joinPatience = time.Minute
 )
 
-// Reset says what to do about an offset that a partition does not hold. Its zero
+// AutoReset says what to do about an offset that a partition does not hold. Its zero
 // value refuses one that the user gave, and otherwise skips nothing.
-type Reset int
+type AutoReset int
 
 // The values of auto.offset.reset.
 const (
-	ResetToStart Reset = iota + 1
+	ResetToStart AutoReset = iota + 1
 	ResetToEnd
 	// ResetNever also refuses a partition for which the group has no offset.
 	ResetNever
@@ -55,7 +55,7 @@ type ConsumeOptions struct {
 	Offset int64
 	// Since, if set, is the time that [Latest] stands for.
 	Since time.Time
-	Reset Reset
+	Reset AutoReset
 	// ReadCommitted leaves out aborted records, and waits for open transactions.
 	ReadCommitted bool
 	// MaxIdle, unless it is 0, ends the consumer when no record has come for so long.

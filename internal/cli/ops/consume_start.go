@@ -117,7 +117,7 @@ func (o ConsumeOptions) within(tp kafka.TopicPartition, held Span, offset int64)
 		return offset, nil
 	}
 	err := fmt.Errorf("offset %d is outside %s-%d, which runs from %d to %d", offset, tp.Topic, tp.Index, held.Start, held.End)
-	instead, ok := map[Reset]int64{ResetToStart: held.Start, ResetToEnd: held.End}[o.Reset]
+	instead, ok := map[AutoReset]int64{ResetToStart: held.Start, ResetToEnd: held.End}[o.Reset]
 	if !ok {
 		return 0, err
 	}

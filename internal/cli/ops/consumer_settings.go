@@ -41,7 +41,7 @@ func (o ConsumeOptions) settings() (consumerSettings, error) {
 	size := func(key string, fallback int64) int32 {
 		return int32(min(max(p.Int(key, fallback, 0, math.MaxInt32), 1), maxFetchBytes))
 	}
-	reset := map[Reset]kgo.Offset{ResetToEnd: kgo.NewOffset().AtEnd(), ResetNever: kgo.NoResetOffset()}
+	reset := map[AutoReset]kgo.Offset{ResetToEnd: kgo.NewOffset().AtEnd(), ResetNever: kgo.NoResetOffset()}
 	s := consumerSettings{
 		pollRecords:    int(p.Int("max.poll.records", maxPollRecords, 1, math.MaxInt32)),
 		commits:        p.Bool("enable.auto.commit", true),

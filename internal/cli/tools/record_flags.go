@@ -95,11 +95,7 @@ func (c topicChoice) consumeOptions(p *config.Properties, reset string) (o ops.C
 		ReadCommitted: p.Choice("isolation.level", "read_uncommitted", "read_uncommitted", "read_committed") == "read_committed",
 	}
 	if !c.topic.given() {
-		text := strings.TrimSpace(c.include.or(c.exclude.value()))
-		if !strings.Contains(text, "{") {
-			text = strings.NewReplacer(",", "|", " ", "").Replace(text) // as old scripts list topics
-		}
-		pattern, err := wholeName(text)
+		pattern, err := wholeName(c.include.or(c.exclude.value()))
 		if err != nil {
 			return o, err
 		}
@@ -125,8 +121,8 @@ func chooseReset(p *config.Properties, fallback string, o *ops.ConsumeOptions) e
 		o.Reset = ops.ResetNever
 	default:
 		text, ok := strings.CutPrefix(value, "by_duration:")
-		back, err := parseISODuration(strings.ToUpper(text))
-		if !ok || err != nil || back < 0 {
+		back, err := parseISODuration(text)
+		if !ok || err != nil {
 			return p.Errorf(key, "%q is not earliest, latest, none or the like of by_duration:PT1H", value)
 		}
 		o.Since, o.Reset = time.Now().Add(-back), ops.ResetToStart
