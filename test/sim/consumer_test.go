@@ -16,7 +16,7 @@ const readUncommitted, readCommitted = 0, 1
 
 // isolation is how the partition is read.
 func (l *ledger) isolation() int8 {
-	if l.Topic == transactionsTopic {
+	if l.Topic == ordersTopic {
 		return readCommitted
 	}
 	return readUncommitted

@@ -57,7 +57,7 @@ func (w *world) checkDisks(final layout) {
 			switch by := (witness{"on the disk of", kafka.NodeID(id), time.Now()}); name.Topic {
 			case topic:
 				w.ledger(name).checkCopy(replica.extract, by)
-			case transactionsTopic:
+			case ordersTopic:
 				w.outcomes.checkCopy(w.ledger(name), replica.extract, by)
 			}
 		}

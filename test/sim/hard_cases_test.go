@@ -48,7 +48,7 @@ func (p *process) countTruncated(attrs []slog.Attr) {
 			}
 		}
 	}
-	if name.Topic != transactionsTopic {
+	if name.Topic != ordersTopic {
 		return
 	}
 	w := p.machine.world
@@ -68,7 +68,7 @@ func (p *process) countTruncated(attrs []slog.Attr) {
 // countStored finds in the coordinators' logs what they went through.
 func (w *world) countStored(name kafka.TopicPartition, e extract) {
 	switch name.Topic {
-	case stateTopic:
+	case kafka.TransactionsTopic:
 		w.countFailovers(e)
 	case kafka.OffsetsTopic:
 		w.countMigrations(e)

@@ -19,7 +19,7 @@ func (c *client) createTopics() error {
 		switch name {
 		case kafka.OffsetsTopic:
 			_, err = c.findCoordinator(ofGroup, "first")
-		case stateTopic:
+		case kafka.TransactionsTopic:
 			_, err = c.findCoordinator(ofTransaction, "first")
 		default:
 			err = c.createTopic(name)
@@ -126,7 +126,7 @@ func (c *client) deleteRecords() (what string, err error) {
 func (c *client) move() (what string, err error) {
 	name, count := pick(c.dice, c.ledgers...).TopicPartition, c.from(c.leastCopies(), c.Brokers)
 	if c.oneIn(4) {
-		name, count = pick(c.dice, c.partitions(kafka.OffsetsTopic, stateTopic)...), c.Replicas
+		name, count = pick(c.dice, c.partitions(kafka.OffsetsTopic, kafka.TransactionsTopic)...), c.Replicas
 	}
 	var replicas []int32
 	for _, i := range c.Perm(c.Brokers)[:count] {

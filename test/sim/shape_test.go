@@ -20,10 +20,9 @@ const (
 )
 
 const (
-	topic             = "events"
-	transactionsTopic = "orders"
-	groupTopic        = "tasks" // only there to be assigned
-	stateTopic        = kafka.TransactionsTopic
+	topic       = "events"
+	ordersTopic = "orders" // takes the transactions
+	groupTopic  = "tasks"  // only there to be assigned
 )
 
 // workload is what the clients of a run do beside producing, consuming and committing.
@@ -118,7 +117,7 @@ func (s shape) topics() map[string]int {
 	topics := map[string]int{topic: s.Partitions, kafka.OffsetsTopic: 2}
 	switch {
 	case s.Workload == transactions:
-		topics[transactionsTopic], topics[stateTopic] = 2, 2
+		topics[ordersTopic], topics[kafka.TransactionsTopic] = 2, 2
 	case s.Workload.hasGroup():
 		topics[groupTopic] = 3
 	}
@@ -171,7 +170,7 @@ func (s shape) settings(id kafka.NodeID) []string {
 	switch {
 	case s.Workload == transactions:
 		settings = append(settings,
-			fmt.Sprint("transaction.state.log.num.partitions=", s.topics()[stateTopic]),
+			fmt.Sprint("transaction.state.log.num.partitions=", s.topics()[kafka.TransactionsTopic]),
 			fmt.Sprint("transaction.state.log.replication.factor=", s.Replicas),
 			fmt.Sprint("transaction.state.log.min.isr=", s.MinISR),
 		)

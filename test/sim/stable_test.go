@@ -53,7 +53,7 @@ func (p *transactor) readOwnOffsets(t *transaction) {
 func (c *client) fetchOffsets(coordinator kafka.NodeID, id string, known floor) error {
 	resp, err := ask[*kmsg.OffsetFetchResponse](c, coordinator, &kmsg.OffsetFetchRequest{
 		Version: 7, Group: id, RequireStable: known != nil,
-		Topics: []kmsg.OffsetFetchRequestTopic{{Topic: transactionsTopic, Partitions: []int32{0, 1}}},
+		Topics: []kmsg.OffsetFetchRequestTopic{{Topic: ordersTopic, Partitions: []int32{0, 1}}},
 	})
 	if err == nil {
 		err = c.outcome(resp.ErrorCode)
@@ -76,7 +76,7 @@ func (c *client) fetchOffsets(coordinator kafka.NodeID, id string, known floor) 
 // auditTransactions requires that every transaction ends, on every replica, and
 // reads what each then shows.
 func (c *client) auditTransactions(deadline time.Time) {
-	for _, l := range c.ledgersOf(transactionsTopic) {
+	for _, l := range c.ledgersOf(ordersTopic) {
 		positions := map[int32]*kafka.Offset{}
 		c.awaitOr(stuck, deadline, "the last stable offset to reach the end", func() error {
 			err := c.health()

@@ -42,7 +42,7 @@ func (t *tally) String() string {
 }
 
 // requireReach fails if the runs passed only because they never got into trouble.
-// Each case comes up in a tenth of all runs or more.
+// Each case comes up in about a tenth of all runs or more.
 func (t *tally) requireReach(tb testing.TB) {
 	if t.runs < quickShare {
 		return

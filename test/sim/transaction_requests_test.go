@@ -150,7 +150,7 @@ func (p *transactor) sendOffset(t *transaction, partition int32) error {
 	part.Partition, part.Offset = partition, t.serial
 	req := &kmsg.TxnOffsetCommitRequest{
 		Version: p.version(4, 5), TransactionalID: t.id, Group: t.id, ProducerID: int64(p.id), ProducerEpoch: int16(p.epoch), Generation: -1,
-		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: transactionsTopic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{part}}},
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: ordersTopic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{part}}},
 	}
 	find := func(c *client) (kafka.NodeID, error) { return c.findCoordinator(ofGroup, t.id) }
 	p.sent = append(p.sent, lateRequest{req: req, find: find})

@@ -12,7 +12,7 @@ import (
 )
 
 func (w *world) startTransactions() {
-	for i, l := range w.ledgersOf(transactionsTopic) {
+	for i, l := range w.ledgersOf(ordersTopic) {
 		l.pinners = 1
 		if i == 0 && w.faultDice.oneIn(2) {
 			l.pinners++
@@ -153,7 +153,7 @@ func (p *transactor) begin() *transaction {
 func (p *transactor) fill(t *transaction) bool {
 	for range p.from(1, 4) {
 		var err error
-		if l := pick(p.dice, p.ledgersOf(transactionsTopic)...); p.oneIn(4) {
+		if l := pick(p.dice, p.ledgersOf(ordersTopic)...); p.oneIn(4) {
 			err = p.sendOffset(t, l.Index)
 		} else {
 			err = p.write(t, l)
@@ -180,10 +180,10 @@ func (p *transactor) batch(t *transaction, l *ledger) pendingBatch {
 	for range p.from(1, 3) {
 		id := recordID{p.producer, p.sequences[l]}
 		r := content{key: fmt.Sprint(t.serial/8 + p.Int64N(4)), value: id.String()}
-		switch {
-		case p.oneIn(5):
+		switch p.IntN(5) {
+		case 0:
 			r.value = ""
-		case p.oneIn(5):
+		case 1:
 			r.value += strings.Repeat("-", p.from(100, 500))
 		}
 		l.send(id, r)
@@ -218,7 +218,7 @@ func (p *transactor) commit(t *transaction) bool {
 
 func (p *transactor) abort(t *transaction) {
 	// A batch that was given up on arrives just before the abort, or after it.
-	if l := pick(p.dice, p.ledgersOf(transactionsTopic)...); !p.oneIn(3) && p.add(l) == nil {
+	if l := pick(p.dice, p.ledgersOf(ordersTopic)...); !p.oneIn(3) && p.add(l) == nil {
 		p.sendLate(lateBatch(l, p.batch(t, l)), pick(p.dice, 0, p.millis(0.1, 400)))
 		time.Sleep(4*p.Latency + p.millis(0.1, 3))
 	}

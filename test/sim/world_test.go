@@ -55,7 +55,7 @@ func newWorld(seed uint64, s shape, h *history) *world {
 	for i := range s.Nodes {
 		w.machines = append(w.machines, newMachine(w, kafka.NodeID(i+1)))
 	}
-	for _, name := range s.partitions(topic, transactionsTopic) {
+	for _, name := range s.partitions(topic, ordersTopic) {
 		w.ledgers = append(w.ledgers, newLedger(h, name, s.Compact))
 	}
 	w.outcomes, w.owners = newOutcomes(h), newOwners(h, s.Workload != migratingGroup)
@@ -172,7 +172,7 @@ func (w *world) audit(c *client, groups []group) {
 	for _, l := range w.ledgersOf(topic) {
 		l.checkAbsences()
 	}
-	for _, l := range w.ledgersOf(transactionsTopic) {
+	for _, l := range w.ledgersOf(ordersTopic) {
 		w.outcomes.checkAbsences(l)
 	}
 }
