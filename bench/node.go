@@ -88,13 +88,15 @@ func (b *bench) startCluster(ctx context.Context, c contestant, more ...string) 
 }
 
 func (b *bench) settingsOf(c contestant) settings {
+	// Each turn deletes its topic, and waits for the files to go.
+	klamm := slices.Concat(settings{"delete.topic.grace.ms=0"}, b.klammSettings)
 	switch c {
 	case kafkaDefault:
 		return b.kafkaSettings
 	case klammCaching:
-		return slices.Concat(b.klammSettings, settings{"write.caching=true"})
+		return slices.Concat(klamm, settings{"write.caching=true"})
 	default:
-		return b.klammSettings
+		return klamm
 	}
 }
 

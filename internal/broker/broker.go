@@ -47,6 +47,7 @@ type Broker struct {
 	transactions *txn.Coordinator
 	markers      *marker.Writer
 	checkBudget  *semaphore.Weighted
+	reclaimer    reclaimer
 
 	apis        []wire.API
 	led         map[kafka.TopicPartition]kafka.LeaderEpoch // leadCoordinators' own
@@ -67,6 +68,7 @@ func New(opts Options) *Broker {
 		peers:       peer.NewPool(peer.Options{Self: opts.Config.NodeID, Dial: opts.Dial, Listener: opts.Config.InterBrokerListener}),
 	}
 	b.startTransactions()
+	b.startReclaimer()
 	b.replicas.OnUpdate(b.leadCoordinators)
 	b.apis = slices.Concat(b.dataAPIs(), b.adminAPIs(), b.groupAPIs(), b.transactionAPIs(), b.quorumAPIs())
 	b.relayOldOffsets(b.apis)
@@ -76,6 +78,7 @@ func New(opts Options) *Broker {
 
 // Close stops the work in the background.
 func (b *Broker) Close() {
+	b.reclaimer.stop()
 	b.transactions.Close()
 	b.peers.Close()
 }
@@ -102,9 +105,6 @@ func (b *Broker) Apply(prev, next *metadata.Image) {
 	// A coordinator that this makes must not send its markers by older metadata.
 	b.peers.Apply(next)
 	b.replicas.Apply(next)
-	for old, t := range next.ChangedSince(prev) {
-		if t == nil {
-			b.groups.TopicDeleted(old.Name, old.ID)
-		}
-	}
+	b.dropOffsets(prev, next)
+	b.reclaimer.wake()
 }

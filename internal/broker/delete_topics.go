@@ -12,17 +12,20 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// deleteTopics deletes topics and their data.
+// deleteTopics deletes topics. Their data go after the grace period.
 //
 // v3 adds the error for a cluster that forbids it, v5 error messages, and v6
 // deletion by id.
 func (b *Broker) deleteTopics(ctx context.Context, _ *wire.Client, req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
+	if resp := b.serveKept(ctx, req); resp != nil {
+		return resp
+	}
 	var topics []controller.TopicRef
 	for _, name := range req.TopicNames {
-		topics = append(topics, controller.TopicRef{Name: &name})
+		topics = append(topics, controller.TopicRef{Name: &name, Grace: b.cfg.DeleteTopicGrace})
 	}
 	for _, t := range req.Topics {
-		topics = append(topics, controller.TopicRef{Name: t.Topic, ID: t.TopicID})
+		topics = append(topics, controller.TopicRef{Name: t.Topic, ID: t.TopicID, Grace: b.cfg.DeleteTopicGrace})
 	}
 	var results []controller.Deletion
 	err := kafka.Errorf(kerr.TopicDeletionDisabled, "topics cannot be deleted while delete.topic.enable is false")

@@ -13,23 +13,29 @@ import (
 
 func newTopics() *cobra.Command {
 	return withBootstrap(parent("topics", "List, create, describe, alter and delete topics",
-		newTopicsList(), newTopicsCreate(), newTopicsDescribe(), newTopicsAlter(), newTopicsDelete(), newTopicsDeleteRecords()))
+		newTopicsList(), newTopicsCreate(), newTopicsDescribe(), newTopicsAlter(), newTopicsDelete(), newTopicsUndelete(), newTopicsPurge(), newTopicsDeleteRecords()))
 }
 
 func newTopicsList() *cobra.Command {
-	return &cobra.Command{
+	var deleted bool
+	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "Print the name of every topic",
-		Example: examples("klamm topics list"),
+		Example: examples("klamm topics list", "klamm topics list --deleted"),
 		Args:    atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return connected(cmd, func(cluster *ops.Cluster) error {
+				if deleted {
+					return listDeleted(cmd, cluster)
+				}
 				names, err := cluster.ListTopics(cmd.Context())
 				printNames(cmd, names)
 				return err
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&deleted, "deleted", false, "list the deleted topics that can be brought back, with their sizes")
+	return cmd
 }
 
 func newTopicsCreate() *cobra.Command {
@@ -156,16 +162,20 @@ func newTopicsAlter() *cobra.Command {
 }
 
 func newTopicsDelete() *cobra.Command {
-	var ifExists bool
+	var ifExists, purge bool
 	cmd := &cobra.Command{
 		Use:     "delete TOPIC...",
-		Short:   "Delete topics with all their records",
-		Example: examples("klamm topics delete orders"),
+		Short:   "Delete topics, which Klamm keeps for a grace period",
+		Example: examples("klamm topics delete orders", "klamm topics delete orders --purge"),
 		Args:    atLeastOne("topic"),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			return connected(cmd, func(cluster *ops.Cluster) error {
+				remove := cluster.DeleteTopic
+				if purge {
+					remove = cluster.EraseTopic
+				}
 				return forEach(cmd, names, func(name string) error {
-					err := cluster.DeleteTopic(cmd.Context(), name)
+					err := remove(cmd.Context(), name)
 					if err == nil {
 						printf(cmd, "Deleted topic %s.\n", name)
 					} else if ifExists && ops.IsMissing(err) {
@@ -177,6 +187,7 @@ func newTopicsDelete() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&ifExists, "if-exists", false, "succeed if a topic does not exist")
+	cmd.Flags().BoolVar(&purge, "purge", false, "erase the records now, so that the topic cannot be brought back")
 	return cmd
 }
 

@@ -57,7 +57,7 @@ func TestNoConfigMeansLoopbackAndLocalData(t *testing.T) {
 		SocketSendBufferBytes: -1, SocketReceiveBufferBytes: -1, QueuedRequestBytes: 256 << 20, IdleTimeout: 10 * time.Minute,
 		RetentionCheckInterval: 5 * time.Minute, ProducerExpiry: 24 * time.Hour,
 		CleanerEnable: true, CleanerBackoff: 15 * time.Second, CleanerBufferBytes: 128 << 20,
-		AutoCreateTopics: true, DeleteTopicEnable: true, NumPartitions: 1, DefaultReplicationFactor: 1,
+		AutoCreateTopics: true, DeleteTopicEnable: true, DeleteTopicGrace: 24 * time.Hour, NumPartitions: 1, DefaultReplicationFactor: 1,
 		BrokerHeartbeatInterval: 100 * time.Millisecond, BrokerSessionTimeout: 1500 * time.Millisecond, ElectionTimeout: 700 * time.Millisecond,
 		ControlledShutdown: true, AutoLeaderRebalance: true, LeaderImbalanceCheckInterval: 5 * time.Second,
 		AutoBalanceAbsence: 15 * time.Minute, AutoBalanceThrottleBytes: 50 << 20,

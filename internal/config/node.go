@@ -100,6 +100,7 @@ type Node struct {
 
 	AutoCreateTopics         bool
 	DeleteTopicEnable        bool
+	DeleteTopicGrace         time.Duration
 	NumPartitions            int32
 	DefaultReplicationFactor int16
 

@@ -113,6 +113,8 @@ func storageSettings() []setting {
 			func(n *Node, v value) { n.AutoCreateTopics = v.on }),
 		own("delete.topic.enable", boolean(), "true", "Let clients delete topics.",
 			func(n *Node, v value) { n.DeleteTopicEnable = v.on }),
+		own("delete.topic.grace.ms", long(millis, 0), "86400000", "Only Klamm has this: how long a deleted topic stays on the disks, so that `klamm topics undelete` can bring it back. 0 erases it at once.",
+			func(n *Node, v value) { n.DeleteTopicGrace = v.duration() }),
 		own("num.partitions", integer(things, 1), "1", "The partitions of a topic created without a count.",
 			func(n *Node, v value) { n.NumPartitions = int32(v.number) }),
 		own("default.replication.factor", integer(things, 1).upTo(math.MaxInt16), "1", "The replicas of a topic created without a count.",

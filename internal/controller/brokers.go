@@ -103,6 +103,7 @@ func (d *draft) register(r Registration, gone ...metadata.Broker) metadata.Broke
 		}
 	}
 	edits.emit()
+	d.doubtKept(b.ID, intact)
 	return b.Epoch
 }
 
@@ -176,6 +177,9 @@ func (d *draft) unregister(id kafka.NodeID, heard bool) error {
 		return kafka.Errorf(kerr.InvalidRequest, "cannot unregister broker %d: it is a replica of %s (%d in all); move them first with klamm cluster drain %d", id, example, held, id)
 	case heard || !b.Fenced:
 		return kafka.Errorf(kerr.InvalidRequest, "cannot unregister broker %d while it runs: stop it first", id)
+	}
+	if err := d.checkHoldsNoneKept(id); err != nil {
+		return err
 	}
 	d.emit(metadata.BrokerUnregistered{ID: id}, metadata.BrokerConfigsSet{Broker: id})
 	return nil

@@ -129,7 +129,7 @@ func (d *draft) placeAsAssigned(t NewTopic) ([][]kafka.NodeID, error) {
 // newTopicID returns id if that is fit for a new topic, and else a random one.
 func (d *draft) newTopicID(id kafka.TopicID) kafka.TopicID {
 	// Kafka reserves the lowest ids, and a leading dash reads as a flag.
-	for binary.BigEndian.Uint64(id[:]) == 0 || id.String()[0] == '-' || d.image.TopicByID(id) != nil || d.image.WasDeleted(id) {
+	for binary.BigEndian.Uint64(id[:]) == 0 || id.String()[0] == '-' || d.image.StoredTopic(id) != nil || d.image.WasDeleted(id) {
 		binary.BigEndian.PutUint64(id[:], d.rng.Uint64())
 		binary.BigEndian.PutUint64(id[8:], d.rng.Uint64())
 	}

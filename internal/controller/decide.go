@@ -175,6 +175,7 @@ func (c *Controller) serve(term quorum.Term, first *request) (next time.Time, er
 		if err = c.log.Commit(term, entry); err == nil {
 			c.eraTerm = term
 			c.logTopics(before, image)
+			c.logKept(before, image)
 			c.wake()
 		}
 	case len(batch) > 0:
@@ -194,6 +195,11 @@ func (c *Controller) serve(term quorum.Term, first *request) (next time.Time, er
 func (c *Controller) logTopics(before, after *metadata.Image) {
 	for was, is := range after.ChangedSince(before) {
 		switch {
+		case is == nil && after.KeptTopic(was.ID) != nil:
+			c.logger.Info("deleted topic, which klamm topics undelete can bring back", "topic", was.Name, "id", was.ID.String(),
+				"until", time.UnixMilli(int64(after.KeptTopic(was.ID).ExpiresAt)).UTC().Format(time.RFC3339))
+		case was == nil && len(is.UndeletedIn) > 0:
+			c.logger.Info("undeleted topic", "topic", is.Name, "id", is.ID.String())
 		case is == nil:
 			c.logger.Info("deleted topic", "topic", was.Name, "id", was.ID.String())
 		case was == nil:

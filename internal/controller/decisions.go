@@ -22,7 +22,7 @@ func (c *Controller) initDecisions(opts Options, rng *rand.Rand) {
 }
 
 func (c *Controller) newDraft(image *metadata.Image) *draft {
-	return &draft{image: image, rng: c.rng}
+	return &draft{image: image, rng: c.rng, now: time.Now()}
 }
 
 // activeChanged is told when this controller starts or stops deciding.
@@ -36,5 +36,5 @@ func (c *Controller) activeChanged(active bool, _ time.Time) {
 // the zero time. While the controller is active it also runs at the start, after
 // every commit and after every call to wake.
 func (c *Controller) tend(d *draft, now time.Time) (next time.Time) {
-	return c.sessions.tend(d, now)
+	return sooner(c.sessions.tend(d, now), d.expireKept(now))
 }

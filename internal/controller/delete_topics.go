@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -14,6 +15,8 @@ import (
 type TopicRef struct {
 	Name *string
 	ID   kafka.TopicID
+	// Grace is how long the topic is kept after its deletion.
+	Grace time.Duration
 }
 
 // Deletion is the outcome for one topic, with both its name and id if it was found.
@@ -53,11 +56,12 @@ func (d *draft) deleteTopics(topics []TopicRef) []Deletion {
 		asked[i] = TopicRef{Name: cmp.Or(asked[i].Name, ref.Name), ID: cmp.Or(asked[i].ID, ref.ID)}
 		results[i] = Deletion{asked[i], kafka.Errorf(kerr.InvalidRequest, "the request names the topic more than once")}
 	}
-	for _, r := range results {
+	for i, r := range results {
 		if r.Err == nil {
-			d.emit(metadata.TopicDeleted{Topic: r.ID})
+			d.remove(r.ID, asked[i].Grace)
 		}
 	}
+	d.limitKept()
 	return results
 }
 

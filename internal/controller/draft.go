@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"math/rand/v2"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -29,6 +30,7 @@ type draft struct {
 	image   *metadata.Image // with the records applied
 	records []metadata.Record
 	rng     *rand.Rand
+	now     time.Time
 }
 
 // emit applies the records at once. The rest of the request so sees them, and a

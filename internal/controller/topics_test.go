@@ -209,7 +209,7 @@ func TestDeletingTopics(t *testing.T) {
 		d.refuses(t, c.code, c.message, func() error { return d.deleteTopics(c.refs)[0].Err })
 	}
 
-	want := []Deletion{{TopicRef: TopicRef{&a.Name, a.ID}}, {TopicRef: TopicRef{&b.Name, b.ID}}}
+	want := []Deletion{{TopicRef: TopicRef{Name: &a.Name, ID: a.ID}}, {TopicRef: TopicRef{Name: &b.Name, ID: b.ID}}}
 	if got := d.deleteTopics([]TopicRef{{Name: &a.Name}, {ID: b.ID}}); !reflect.DeepEqual(got, want) || d.image.TopicCount() != 1 {
 		t.Errorf("got %+v with %d topics left", got, d.image.TopicCount())
 	}

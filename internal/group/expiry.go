@@ -22,6 +22,12 @@ func (g *group) planSweep(step *coordinator.Step) {
 	}
 }
 
+// mayComeBack reports whether a position is in a deleted topic that is kept.
+func (s *shard) mayComeBack(p Position) bool {
+	k := s.Image().KeptTopic(p.TopicID)
+	return k != nil && k.Name == p.Topic
+}
+
 // sweep removes the offsets that have expired or whose topic is gone, and then
 // the group if nothing is left of it.
 func (g *group) sweep(step *coordinator.Step) {
@@ -32,7 +38,7 @@ func (g *group) sweep(step *coordinator.Step) {
 		if g.undecided[p.TopicPartition] != nil {
 			continue // the tombstone would take the transaction's offset with it
 		}
-		if expiry := g.expiryOf(p); expiry > now && g.shard.isCurrent(p) {
+		if expiry := g.expiryOf(p); expiry > now && (g.shard.isCurrent(p) || g.shard.mayComeBack(p)) {
 			next = min(next, expiry)
 		} else {
 			keys = append(keys, encodeOffsetKey(g.id, p.TopicPartition))

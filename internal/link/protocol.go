@@ -41,6 +41,8 @@ const (
 	keyRemoveVoter
 	keyUpdateFeatures
 	keyDropObserver
+	keyUndeleteTopic
+	keyPurgeTopic
 )
 
 type request[Args any] struct {
@@ -142,6 +144,8 @@ var (
 	reassignCall         = newCall(keyReassign, (*controller.Controller).Reassign)
 	addVoterCall         = newPlainCall(keyAddVoter, (*controller.Controller).AddVoter)
 	dropObserverCall     = newPlainCall(keyDropObserver, (*controller.Controller).DropObserver)
+	undeleteTopicCall    = newPlainCall(keyUndeleteTopic, (*controller.Controller).UndeleteTopic)
+	purgeTopicCall       = newPlainCall(keyPurgeTopic, (*controller.Controller).PurgeTopic)
 
 	changeISRCall = newPlainCall(keyChangeISR, func(c *controller.Controller, ctx context.Context, args isrChanges) error {
 		return c.ChangeISR(ctx, args.From, args.Changes)

@@ -54,7 +54,7 @@ func (l *Link) DeleteTopics(ctx context.Context, topics []controller.TopicRef) (
 			continue
 		}
 		if t := before.Topic(*ref.Name); t != nil {
-			byID[i] = controller.TopicRef{ID: t.ID}
+			byID[i] = controller.TopicRef{ID: t.ID, Grace: ref.Grace}
 		}
 	}
 	results, retried, err := deleteTopicsCall.runOrRepeat(ctx, l, topics, byID)
@@ -64,6 +64,18 @@ func (l *Link) DeleteTopics(ctx context.Context, topics []controller.TopicRef) (
 		}
 	}
 	return results, err
+}
+
+// UndeleteTopic succeeds again if it is repeated.
+func (l *Link) UndeleteTopic(ctx context.Context, u controller.Undeletion) error {
+	_, err := undeleteTopicCall.run(ctx, l, u)
+	return err
+}
+
+// PurgeTopic succeeds again if it is repeated.
+func (l *Link) PurgeTopic(ctx context.Context, id kafka.TopicID) error {
+	_, err := purgeTopicCall.run(ctx, l, id)
+	return err
 }
 
 // AlterConfigs has the same outcome however often it is done.

@@ -45,6 +45,8 @@ func APIs(id kafka.NodeID, c *controller.Controller) []wire.API {
 		removeVoterCall.api(s),
 		updateFeaturesCall.api(s),
 		dropObserverCall.api(s),
+		undeleteTopicCall.api(s),
+		purgeTopicCall.api(s),
 	}
 }
 

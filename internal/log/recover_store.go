@@ -64,6 +64,7 @@ func (s *Store) restoreLogs() ([]*recovery, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.followRenames(entries)
 	present := map[string]bool{}
 	for _, e := range entries {
 		present[e.Name] = true

@@ -72,12 +72,11 @@ func (d *decoder) record(kind recordType) Record {
 	case typeBrokerEpochsUsed:
 		return brokerEpochsUsed{last: BrokerEpoch(d.int())}
 	case typeTopicCreated:
-		return TopicCreated{Topic: Topic{
-			ID:         d.topicID(),
-			Name:       d.string(),
-			Configs:    d.configs(),
-			Partitions: decodeList(d, minPartitionBytes, d.partition),
-		}}
+		return TopicCreated{Topic: d.topic()}
+	case typeTopicKept:
+		return d.topicKept()
+	case typeTopicUndeleted:
+		return d.topicUndeleted()
 	case typePartitionsSet:
 		return PartitionsSet{Topic: d.topicID(), Changes: decodeList(d, 1+minPartitionBytes, func() PartitionChange {
 			return PartitionChange{Index: d.int32(), Partition: d.partition()}
@@ -195,6 +194,10 @@ func (d *decoder) settings() Settings {
 	s.UncleanElection, s.AutoLeaderRebalance, s.OffsetsTopicReplicas = d.bool(), d.bool(), int(d.int32())
 	s.TransactionsTopicReplicas = int(d.int32())
 	return s
+}
+
+func (d *decoder) topic() Topic {
+	return Topic{ID: d.topicID(), Name: d.string(), Configs: d.configs(), Partitions: decodeList(d, minPartitionBytes, d.partition)}
 }
 
 const minPartitionBytes = 9

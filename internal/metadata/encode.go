@@ -29,6 +29,8 @@ const (
 	typeHistoryRemembered    recordType = 14
 	typeFeatureSet           recordType = 15
 	typeGroupConfigsSet      recordType = 16
+	typeTopicKept            recordType = 17
+	typeTopicUndeleted       recordType = 18
 )
 
 // FormatLevel rises with each release that reads a new type or version of record.

@@ -42,6 +42,14 @@ func stored() (records []Record, data [][]byte) {
 		{TopicCreated{Topic{Name: "t", ID: id, Partitions: []Partition{partition}, Configs: configs}}, "03 00 2b" + idHex + "0174" + configsHex + "01" + partitionHex},
 		{PartitionsSet{Topic: id, Changes: []PartitionChange{{Index: 1, Partition: partition}}}, "04 00 22" + idHex + "01 02" + partitionHex},
 		{TopicConfigsSet{Topic: id, Configs: configs}, "06 00 18" + idHex + configsHex},
+		{
+			TopicKept{KeptTopic{Topic: Topic{Name: "t", ID: id, Partitions: []Partition{partition}, Configs: configs}, DeletedAt: 1, ExpiresAt: 2}},
+			"11 00 2d" + idHex + "0174" + configsHex + "01" + partitionHex + "02 04",
+		},
+		{
+			TopicUndeleted{Topic{Name: "t", ID: id, Partitions: []Partition{partition}, Configs: configs, UndeletedIn: []kafka.LeaderEpoch{3}}},
+			"12 00 2d" + idHex + "0174" + configsHex + "01" + partitionHex + "01 06",
+		},
 		{TopicDeleted{Topic: id}, "05 00 10" + idHex},
 		{BrokerConfigsSet{Broker: kafka.NoNode, Configs: configs}, "07 00 09 01" + configsHex},
 		{ProducerIDsAllocated{Next: 1000}, "08 00 02 d00f"},

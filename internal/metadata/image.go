@@ -43,6 +43,8 @@ type Image struct {
 	topicCount   int
 	partitions   int
 
+	kept *tree[*KeptTopic] // by id
+
 	deleted      *tree[bool]          // by id
 	deletedOrder *tree[kafka.TopicID] // by deletionKey
 	deletions    uint64
@@ -120,7 +122,7 @@ func (im *Image) Collision(name string) (string, bool) {
 func metricName(topic string) string { return strings.ReplaceAll(topic, ".", "_") }
 
 // WasDeleted reports whether the id is among those of the last
-// [RememberedDeletions] deleted topics.
+// [RememberedDeletions] topics that were deleted for good.
 func (im *Image) WasDeleted(id kafka.TopicID) bool { return im.deleted.get(string(id[:])) }
 
 // ChangedSince yields the old and the new state of each topic that differs from

@@ -14,6 +14,9 @@ type Topic struct {
 	ID         kafka.TopicID
 	Partitions []Partition
 	Configs    map[string]string // only what was set on the topic itself
+	// UndeletedIn has the leader epoch in which each partition last came back from
+	// deletion. It is empty for a topic that never did, and lacks later partitions.
+	UndeletedIn []kafka.LeaderEpoch
 }
 
 // Partition says who holds a partition and who leads it.

@@ -40,7 +40,7 @@ type (
 		Changes []PartitionChange
 	}
 
-	// TopicDeleted removes a topic and remembers its id.
+	// TopicDeleted removes a topic, live or kept, and remembers its id.
 	TopicDeleted struct{ Topic kafka.TopicID }
 
 	// TopicConfigsSet replaces all the settings of a topic.
@@ -125,7 +125,7 @@ func (r brokerEpochsUsed) apply(im *Image) error {
 
 func (r TopicCreated) apply(im *Image) error {
 	t := &r.Topic
-	if im.Topic(t.Name) != nil || im.TopicByID(t.ID) != nil {
+	if im.Topic(t.Name) != nil || im.StoredTopic(t.ID) != nil {
 		return fmt.Errorf("a topic with the name %q or the id %s exists already", t.Name, t.ID)
 	}
 	im.putTopic(t)
@@ -158,18 +158,24 @@ func (r PartitionsSet) apply(im *Image) error {
 }
 
 func (r TopicDeleted) apply(im *Image) error {
-	t, err := im.copyTopic(r.Topic)
-	if err != nil {
-		return err
+	if !im.dropKept(r.Topic) {
+		t, err := im.copyTopic(r.Topic)
+		if err != nil {
+			return err
+		}
+		im.dropTopic(t)
 	}
+	im.rememberDeletion(r.Topic)
+	return nil
+}
+
+func (im *Image) dropTopic(t *Topic) {
 	im.byName = im.byName.without(im.generation, t.Name)
 	im.byID = im.byID.without(im.generation, string(t.ID[:]))
 	im.byMetricName = im.byMetricName.without(im.generation, metricName(t.Name))
 	im.topicCount--
 	im.partitions -= len(t.Partitions)
 	im.configBytes -= ConfigBytes(t.Configs)
-	im.rememberDeletion(t.ID)
-	return nil
 }
 
 func (r TopicConfigsSet) apply(im *Image) error {
@@ -257,7 +263,10 @@ func (im *Image) Snapshot() []Record {
 		records = append(records, *r)
 	}
 	for t := range im.Topics() {
-		records = append(records, TopicCreated{Topic: *t})
+		records = append(records, t.snapshotRecord())
+	}
+	for k := range im.KeptTopics() {
+		records = append(records, TopicKept{Topic: *k})
 	}
 	return append(records, deletionsRemembered{topics: slices.Collect(im.deletedOrder.from(""))}, historyRemembered{ended: im.endedEras, now: im.position})
 }

@@ -47,7 +47,7 @@ func lacksAnOnlyCopy(image *metadata.Image, self kafka.NodeID, stores []*log.Sto
 			held[l.ID()] = true
 		}
 	}
-	for t := range image.Topics() {
+	for t := range image.StoredTopics() {
 		for i, p := range t.Partitions {
 			if p.DependsOn(self) && !held[kafka.PartitionID{Topic: t.ID, Index: int32(i)}] {
 				return true

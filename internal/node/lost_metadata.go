@@ -97,7 +97,7 @@ func checkHistory(image *metadata.Image, dirs *claim, stores []*log.Store) (unpr
 func checkExplained(image *metadata.Image, stores []*log.Store) error {
 	for _, s := range stores {
 		for _, l := range s.Logs() {
-			if t := image.TopicByID(l.ID().Topic); image.NeverHad(l.ID().Topic) || t != nil && int(l.ID().Index) >= len(t.Partitions) {
+			if t := image.StoredTopic(l.ID().Topic); image.NeverHad(l.ID().Topic) || t != nil && int(l.ID().Index) >= len(t.Partitions) {
 				return fmt.Errorf("the cluster's metadata is older than %s in %s: bring back the newest metadata, "+
 					"or remove %s from each data directory to give up such partitions", l.Name(), s.Dir, datadir.ReachedName)
 			}

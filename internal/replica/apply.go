@@ -32,7 +32,9 @@ func (m *Manager) Apply(next *metadata.Image) {
 	for old, t := range next.ChangedSince(prev) {
 		if t != nil {
 			changed = append(changed, t)
-		} else {
+		}
+		// A topic has another name if it was deleted and brought back since prev.
+		if t == nil || old != nil && old.Name != t.Name {
 			deleted = append(deleted, m.byID[old.ID])
 		}
 	}
@@ -45,6 +47,7 @@ func (m *Manager) Apply(next *metadata.Image) {
 		changed = slices.Collect(next.Topics())
 	}
 	m.deleteTopics(deleted)
+	m.eraseKept(prev, next)
 	if m.update(changed, found); prev == nil {
 		m.resumeMoves(next, found)
 	}
@@ -59,7 +62,7 @@ func (m *Manager) deleteTopics(topics []*Topic) {
 		gone = append(gone, t.partitions...)
 	}
 	m.mu.Unlock()
-	m.deleteLogs(gone, kerr.UnknownTopicOrPartition)
+	m.deleteLogs(m.keepLogs(gone), kerr.UnknownTopicOrPartition)
 }
 
 // update publishes the new state of topics, once their new partitions have logs.
@@ -84,6 +87,7 @@ func (m *Manager) update(changed []*metadata.Topic, found holdings) {
 		}
 		topics[i] = t
 	}
+	m.reviveLogs(topics)
 	m.createLogs(topics, found)
 	m.prepareLogs(topics)
 
@@ -138,8 +142,11 @@ func (m *Manager) assign(topics []*Topic) {
 			was, state := p.state, t.Partitions[index]
 			p.update(assignment{
 				state: state, config: t.Config, minISR: image.MinISR(t.Topic, state),
-				throttledLeader: asLeader(index), throttledFollower: asFollower(index),
+				throttledLeader: asLeader(index), throttledFollower: asFollower(index), orphanage: orphanageOf(t.Topic, index),
 			}, now)
+			if index < len(t.UndeletedIn) {
+				p.endOrphans()
+			}
 			if was.LeaderEpoch != state.LeaderEpoch || was.Leader != state.Leader {
 				m.follow(p, was.Leader, state.Leader, state.LeaderEpoch, touched)
 			}

@@ -19,7 +19,8 @@ type leadership struct {
 	// the partition epoch changes: up to then, the request may still be committed.
 	proposal *metadata.ISRChange
 	// heldUntil is set once the leadership is about to be handed over.
-	heldUntil time.Time
+	heldUntil      time.Time
+	orphansAborted bool
 }
 
 // follower is what the leader knows of another replica.

@@ -73,6 +73,13 @@ func (m *Manager) create(specs []log.Spec, strays map[kafka.PartitionID]*log.Sto
 
 // deleteLogs ends partitions that are deleted, or have moved to other brokers.
 func (m *Manager) deleteLogs(partitions []*Partition, cause error) {
+	for store, logs := range m.closePartitions(partitions, cause) {
+		m.report("cannot delete partitions", store.Delete(logs))
+	}
+}
+
+// closePartitions ends the partitions' life on this broker, and returns their logs.
+func (m *Manager) closePartitions(partitions []*Partition, cause error) map[*log.Store][]*log.Log {
 	byStore, touched := map[*log.Store][]*log.Log{}, map[*fetcher]bool{}
 	for _, p := range partitions {
 		if p != nil {
@@ -85,9 +92,7 @@ func (m *Manager) deleteLogs(partitions []*Partition, cause error) {
 	if m.refresh(touched); len(byStore) > 0 {
 		m.endMovesOfClosed()
 	}
-	for store, logs := range byStore {
-		m.report("cannot delete partitions", store.Delete(logs))
-	}
+	return byStore
 }
 
 // retryOffline tries again to create the logs that could not be, as on a disk

@@ -65,6 +65,7 @@ type Manager struct {
 	mu     sync.RWMutex
 	byName map[string]*Topic
 	byID   map[kafka.TopicID]*Topic
+	kept   map[kafka.PartitionID]*log.Log // of deleted topics; changed only with changing held too
 }
 
 // NewManager returns a manager that has no partitions until its first Apply.
@@ -72,7 +73,7 @@ func NewManager(opts Options) *Manager {
 	m := &Manager{
 		opts: opts, proposing: newQueue(), trimming: newQueue(), changing: make(chan struct{}, 1),
 		fetchers: map[kafka.NodeID]*fetcher{}, leaderless: map[*Partition]struct{}{}, lost: map[kafka.PartitionID]bool{},
-		byName: map[string]*Topic{}, byID: map[kafka.TopicID]*Topic{},
+		byName: map[string]*Topic{}, byID: map[kafka.TopicID]*Topic{}, kept: map[kafka.PartitionID]*log.Log{},
 	}
 	m.running, m.stop = context.WithCancel(context.Background())
 	start := func(work func(context.Context)) { m.workers.Go(func() { work(m.running) }) }

@@ -137,7 +137,7 @@ func (m *Manager) resumeMoves(image *metadata.Image, found holdings) {
 		m.report("cannot list a data directory", err)
 		for _, left := range interrupted {
 			l := found.logs[left.ID]
-			if l == nil && !image.WasDeleted(left.ID.Topic) {
+			if l == nil && !image.WasDeleted(left.ID.Topic) && m.kept[left.ID] == nil {
 				m.report("cannot set a directory aside", left.SetAside("it is part of a partition that no data directory has"))
 				continue
 			}

@@ -51,6 +51,7 @@ type assignment struct {
 	minISR int
 	// These say whether copying for a replica outside the ISR is throttled here.
 	throttledLeader, throttledFollower bool
+	orphanage                          orphanage
 }
 
 func (m *Manager) newPartition(l *log.Log) *Partition {

@@ -61,8 +61,8 @@ func (m *Manager) takeStock(image *metadata.Image) holdings {
 	all := copies(m.opts.Stores)
 	h := holdings{logs: map[kafka.PartitionID]*log.Log{}, strays: map[kafka.PartitionID]*log.Store{}}
 	lookUp := func(id kafka.PartitionID, name kafka.TopicPartition) (known, ours bool) {
-		t := image.TopicByID(id.Topic)
-		known = t != nil && t.Name == name.Topic && int(id.Index) < len(t.Partitions)
+		t := image.StoredTopic(id.Topic)
+		known = t != nil && mayHaveHad(image, t, name.Topic) && int(id.Index) < len(t.Partitions)
 		return known, known && slices.Contains(t.Partitions[id.Index].Replicas, m.self.ID)
 	}
 	for _, store := range m.opts.Stores {
@@ -80,16 +80,18 @@ func (m *Manager) takeStock(image *metadata.Image) holdings {
 		m.report("cannot delete partitions", store.Delete(deleted))
 		m.report("cannot set partitions aside", store.SetAside(unknown, unexplained))
 	}
+	specs := map[kafka.PartitionID]log.Spec{}
 	for _, store := range m.opts.Stores {
 		strays, err := store.Strays()
 		m.report("cannot list a data directory", err)
 		for _, stray := range strays {
 			if _, ours := lookUp(stray.ID, stray.Name); ours && h.logs[stray.ID] == nil && h.strays[stray.ID] == nil {
-				h.strays[stray.ID] = store
+				h.strays[stray.ID], specs[stray.ID] = store, stray
 			} else {
 				m.report("cannot set a directory aside", store.SetAsideStray(stray, unexplained))
 			}
 		}
 	}
+	m.shelveFound(image, h, specs)
 	return h
 }

@@ -29,6 +29,7 @@ func (m *Manager) runRetention(ctx context.Context) {
 			if ctx.Err() != nil {
 				return
 			}
+			p.endOrphans()
 			l := p.log()
 			l.ExpireProducers(log.Now(), m.opts.Config.ProducerExpiry)
 			if err := l.ApplyRetention(log.Now(), p.HighWatermark()); err != nil && p.uses(l) {

@@ -50,6 +50,9 @@ func (p *Partition) Append(w Write) (log.Appended, Commit, error) {
 	if w.AllAcks && len(p.state.ISR) < p.minISR {
 		return log.Appended{}, Commit{}, p.tooFewReplicas(kerr.NotEnoughReplicas)
 	}
+	if err := p.abortOrphans(); err != nil {
+		return log.Appended{}, Commit{}, err
+	}
 	a, err := p.log().Append(w.Batch, p.state.LeaderEpoch, w.Now, w.Transaction)
 	if err != nil {
 		return log.Appended{}, Commit{}, err

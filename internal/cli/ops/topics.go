@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafka"
 )
 
 // changeTimeoutMillis is how long the controller has for a change to a topic.
@@ -137,14 +138,19 @@ func (c *Cluster) CreateTopic(ctx context.Context, t NewTopic) error {
 
 // DeleteTopic deletes a topic with all its records.
 func (c *Cluster) DeleteTopic(ctx context.Context, name string) error {
+	_, err := c.deleteTopic(ctx, name)
+	return err
+}
+
+func (c *Cluster) deleteTopic(ctx context.Context, name string) (id kafka.TopicID, err error) {
 	resp, err := c.admin.DeleteTopic(ctx, name)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return c.missingTopic(ctx, name)
+		return id, c.missingTopic(ctx, name)
 	}
 	if err != nil {
-		return cannot("delete "+strconv.Quote(name), explained(err, resp.ErrMessage))
+		return id, cannot("delete "+strconv.Quote(name), explained(err, resp.ErrMessage))
 	}
-	return nil
+	return kafka.TopicID(resp.ID), nil
 }
 
 // TopicChange says what to alter.
