@@ -73,10 +73,13 @@ func (f *moveFlags) addTo(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&f.yes, "yes", false, "do not ask")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the whole plan, and change nothing")
 	cmd.Flags().Var(&f.throttle, throttleFlag, "the bytes a second that each broker may copy, or none (default: as in the interrupted run, else "+ops.Size(defaultRate)+")")
-	return cmd
+	return withJSON(cmd)
 }
 
 func (f *moveFlags) run(cmd *cobra.Command, done string, makePlan func(*ops.Cluster, context.Context) (*ops.Plan, error)) error {
+	if wantsJSON(cmd) && !f.dryRun {
+		return usagef("--json prints the plan, and needs --dry-run")
+	}
 	return connected(cmd, func(cluster *ops.Cluster) error {
 		plan, err := makePlan(cluster, cmd.Context())
 		if err != nil {
@@ -84,6 +87,10 @@ func (f *moveFlags) run(cmd *cobra.Command, done string, makePlan func(*ops.Clus
 		}
 		if obstacles := plan.Obstacles(); obstacles != nil {
 			notef(cmd, "not every replica can leave: %v", obstacles)
+		}
+		if wantsJSON(cmd) {
+			printJSON(cmd, newPlanReport(plan))
+			return nil
 		}
 		if !plan.Empty() {
 			rate := cmp.Or(plan.OldRate, defaultRate)

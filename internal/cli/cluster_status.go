@@ -7,12 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/internal/balance"
 	"github.com/klamm-io/klamm/internal/cli/ops"
 	"github.com/klamm-io/klamm/internal/kafka"
 )
 
 func newClusterStatus() *cobra.Command {
-	return &cobra.Command{
+	return withJSON(&cobra.Command{
 		Use:     "status",
 		Short:   "Say what is unhealthy, why, and what to do",
 		Long:    "Say what is unhealthy, why, and what to do. The exit status is 1 if there is a problem; a note is none.",
@@ -28,15 +29,19 @@ func newClusterStatus() *cobra.Command {
 				if err := cmd.Context().Err(); err != nil {
 					return err
 				}
-				printNodes(cmd, survey, quorum)
-				if problems := printFindings(cmd, survey.Diagnose(quorum, quorumErr)); problems > 0 {
-					return fmt.Errorf("the cluster is unhealthy: %s", ops.Count(problems, "problem"))
+				findings := survey.Diagnose(quorum, quorumErr)
+				if wantsJSON(cmd) {
+					printJSON(cmd, newStatusReport(survey, quorum, findings))
+					return unhealthy(findings)
 				}
-				printf(cmd, "\nThe cluster is healthy.\n")
-				return nil
+				printNodes(cmd, survey, quorum)
+				if printFindings(cmd, findings); unhealthy(findings) == nil {
+					printf(cmd, "\nThe cluster is healthy.\n")
+				}
+				return unhealthy(findings)
 			})
 		},
-	}
+	})
 }
 
 func printNodes(cmd *cobra.Command, survey *ops.Survey, quorum *ops.Quorum) {
@@ -50,36 +55,52 @@ func printNodes(cmd *cobra.Command, survey *ops.Survey, quorum *ops.Quorum) {
 	printf(cmd, "\n")
 	rows, loads := [][]string{{"BROKER", "ADDRESS", "RACK", "STATE", "REPLICAS", "LEADERS", "SIZE"}}, survey.Loads()
 	for _, b := range survey.Brokers {
-		state, load := "up", loads[b.ID]
-		switch {
-		case !b.Up:
-			state = "down"
-		case b.Silent != nil:
-			state = "silent"
-		case b.Drained && load.Replicas > 0:
-			state = "draining"
-		case b.Drained:
-			state = "drained"
-		}
-		rows = append(rows, []string{number(int32(b.ID)), b.Address, b.Rack, state, strconv.Itoa(load.Replicas), strconv.Itoa(load.Leaders), ops.Size(load.Bytes)})
+		load := loads[b.ID]
+		rows = append(rows, []string{number(int32(b.ID)), b.Address, b.Rack, brokerState(b, load), strconv.Itoa(load.Replicas), strconv.Itoa(load.Leaders), ops.Size(load.Bytes)})
 	}
 	printTable(cmd, rows)
 }
 
-func printFindings(cmd *cobra.Command, findings []ops.Finding) (problems int) {
+func brokerState(b *ops.Broker, load balance.Load) string {
+	switch {
+	case !b.Up:
+		return "down"
+	case b.Silent != nil:
+		return "silent"
+	case b.Drained && load.Replicas > 0:
+		return "draining"
+	case b.Drained:
+		return "drained"
+	}
+	return "up"
+}
+
+// unhealthy returns an error if any of the findings is a problem.
+func unhealthy(findings []ops.Finding) error {
+	problems := 0
+	for _, f := range findings {
+		if f.Problem {
+			problems++
+		}
+	}
+	if problems > 0 {
+		return fmt.Errorf("the cluster is unhealthy: %s", ops.Count(problems, "problem"))
+	}
+	return nil
+}
+
+func printFindings(cmd *cobra.Command, findings []ops.Finding) {
 	for _, f := range findings {
 		label := "Note"
 		if f.Problem {
 			label = "Problem"
-			problems++
 		}
 		printf(cmd, "\n%s: %s.\n", label, printable(f.Cause))
 		for _, effect := range f.Effects {
 			printf(cmd, "  - %s\n", printable(effect))
 		}
-		printf(cmd, "  What to do: %s\n", f.Advice)
+		printf(cmd, "  What to do: %s\n", printable(f.Advice))
 	}
-	return problems
 }
 
 func nodeIDs(ids []kafka.NodeID) string {

@@ -88,6 +88,10 @@ func numbers(ids []int32) string {
 }
 
 func printNames(cmd *cobra.Command, names []string) {
+	if wantsJSON(cmd) {
+		printJSON(cmd, list(names))
+		return
+	}
 	for _, name := range names {
 		printf(cmd, "%s\n", printable(name))
 	}

@@ -63,6 +63,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(out)
 	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd(args...)
 	root.SetArgs(withTwoDashes(root, args))
 
 	// Cobra checks the whole command line before it runs a command.
@@ -88,15 +89,15 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 func newRoot() *cobra.Command {
 	root := parent("klamm", "A streaming platform that stands in for Apache Kafka",
-		newServer(), newController(), newTopics(), newProduce(), newConsume(), newGroups(), newCluster(), newVersion())
+		newServer(), newController(), newTopics(), newProduce(), newConsume(), newGroups(), newCluster(), newDoctor(), newVersion())
 	root.Example = examples(
 		"klamm server",
 		"echo hello | klamm produce greetings",
 		"klamm consume greetings --from-beginning")
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.CompletionOptions.DisableDefaultCmd = true
 	root.SetFlagErrorFunc(explainFlagError)
 	root.SetGlobalNormalizationFunc(flagAliases)
+	offerNames(root)
 	return root
 }
 

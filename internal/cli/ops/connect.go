@@ -58,12 +58,16 @@ func (t Target) Connect(ctx context.Context) (*Cluster, error) {
 	case t.Controllers != "":
 		err = c.reachController(ctx, t.Controllers)
 	default:
-		err = c.reachBroker(ctx, addresses(cmp.Or(t.Bootstrap, t.Client.Text("bootstrap.servers", t.Fallback))))
+		err = c.reachBroker(ctx, t.brokers())
 	}
 	if err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+func (t Target) brokers() []string {
+	return addresses(cmp.Or(t.Bootstrap, t.Client.Text("bootstrap.servers", t.Fallback)))
 }
 
 // newCluster applies the keys that are about the connection.

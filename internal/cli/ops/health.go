@@ -244,7 +244,7 @@ func (s *Survey) moveNotes() []Finding {
 }
 
 func (s *Survey) brokerNotes(loads map[kafka.NodeID]balance.Load) (notes []Finding) {
-	const nearlyFull = 20 // a disk with less than one such part free
+	const nearlyFull = 10 // a disk with less than one such part free
 	for _, b := range s.Brokers {
 		switch held := loads[b.ID].Replicas; {
 		case !b.Up && held == 0:

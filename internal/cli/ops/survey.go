@@ -50,8 +50,9 @@ type Partition struct {
 	Leader kafka.NodeID
 	// During a move, Replicas has both the old and the new ones.
 	Replicas, ISR, ELR, LastKnownELR, Adding, Removing []kafka.NodeID
-	MinISR                                             int
-	Bytes                                              int64 // of the largest replica
+	// MinISR is WantedISR, the setting, but at most the number of replicas.
+	MinISR, WantedISR int
+	Bytes             int64 // of the largest replica
 }
 
 func (p Partition) moving() bool { return len(p.Adding)+len(p.Removing) > 0 }
@@ -270,6 +271,7 @@ func (c *Cluster) addTopicConfigs(ctx context.Context, s *Survey) error {
 		}
 	}
 	for i, p := range s.Partitions {
+		s.Partitions[i].WantedISR = minISR[p.Name.Topic]
 		s.Partitions[i].MinISR = min(minISR[p.Name.Topic], len(p.Replicas)-len(p.Adding))
 	}
 	return nil
