@@ -33,4 +33,9 @@ func TestResultsComeAsJSON(t *testing.T) {
 		t.Errorf("topics: %+v", topics)
 	}
 	s.prints("cluster rebalance --dry-run --json", `{"moves":[],"under_way":0,"elections":0}`+"\n")
+
+	s.ok("topics delete orders")
+	if deleted := printedJSON[[]deletedTopicReport](s, "topics list --deleted"); len(deleted) != 1 || deleted[0].ID != topics[0].ID {
+		t.Errorf("deleted: %+v", deleted)
+	}
 }

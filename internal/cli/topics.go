@@ -35,7 +35,7 @@ func newTopicsList() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&deleted, "deleted", false, "list the deleted topics that can be brought back, with their sizes")
-	return cmd
+	return withJSON(cmd)
 }
 
 func newTopicsCreate() *cobra.Command {
@@ -87,21 +87,29 @@ func newTopicsDescribe() *cobra.Command {
 						return err
 					}
 				}
-				gap := ""
-				return forEach(cmd, names, func(name string) error {
-					topic, err := cluster.DescribeTopic(cmd.Context(), name)
-					if err == nil {
+				gap, reports := "", []topicReport{}
+				err = forEach(cmd, names, func(name string) error {
+					switch topic, err := cluster.DescribeTopic(cmd.Context(), name); {
+					case err != nil:
+						return err
+					case wantsJSON(cmd):
+						reports = append(reports, newTopicReport(name, topic, all))
+					default:
 						printf(cmd, "%s", gap)
 						printTopic(cmd, name, topic, all)
 						gap = "\n"
 					}
-					return err
+					return nil
 				})
+				if wantsJSON(cmd) {
+					printJSON(cmd, reports)
+				}
+				return err
 			})
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "show every config, not only those that differ from the defaults")
-	return cmd
+	return withJSON(cmd)
 }
 
 func printTopic(cmd *cobra.Command, name string, topic ops.Topic, allConfigs bool) {

@@ -60,6 +60,17 @@ func newTopicsPurge() *cobra.Command {
 
 func listDeleted(cmd *cobra.Command, cluster *ops.Cluster) error {
 	topics, silent, err := cluster.DeletedTopics(cmd.Context())
+	if len(silent) > 0 && len(topics) > 0 {
+		notef(cmd, "the sizes leave out the brokers that did not answer: %s", numbers(silent))
+	}
+	if err == nil && wantsJSON(cmd) {
+		reports := []deletedTopicReport{}
+		for _, t := range topics {
+			reports = append(reports, deletedTopicReport{t.Name, t.ID, t.Partitions, t.Bytes, t.DeletedAtMs, t.ExpiresAtMs})
+		}
+		printJSON(cmd, reports)
+		return nil
+	}
 	if len(topics) == 0 {
 		return err
 	}
@@ -68,8 +79,6 @@ func listDeleted(cmd *cobra.Command, cluster *ops.Cluster) error {
 	for _, t := range topics {
 		rows = append(rows, []string{t.Name, t.ID, strconv.Itoa(t.Partitions), ops.Size(t.Bytes), when(t.DeletedAtMs), when(t.ExpiresAtMs)})
 	}
-	if printTable(cmd, rows); len(silent) > 0 {
-		notef(cmd, "the sizes leave out the brokers that did not answer: %s", numbers(silent))
-	}
+	printTable(cmd, rows)
 	return nil
 }

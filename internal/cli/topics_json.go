@@ -40,3 +40,12 @@ func newTopicReport(name string, topic ops.Topic, allConfigs bool) topicReport {
 	}
 	return report
 }
+
+type deletedTopicReport struct {
+	Name        string `json:"name"`
+	ID          string `json:"id"`
+	Partitions  int    `json:"partitions"`
+	Bytes       int64  `json:"bytes"`
+	DeletedAtMs int64  `json:"deleted_at_ms"`
+	KeptUntilMs int64  `json:"kept_until_ms"`
+}
