@@ -1,19 +1,15 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"os"
 	"runtime/pprof"
-	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/internal/cli/serve"
 	"github.com/klamm-io/klamm/internal/config"
-	"github.com/klamm-io/klamm/internal/node"
 )
 
 func newServer() *cobra.Command {
@@ -61,56 +57,12 @@ func runsNode(load func(config.Source) (*config.Node, []string, error), cmd *cob
 		if err != nil {
 			return err
 		}
-		return profiled(profile, func() error { return serve(cmd.Context(), cfg, newLogger(cmd.ErrOrStderr(), warnings)) })
+		return profiled(profile, func() error { return serve.Run(cmd.Context(), cfg, warnings, cmd.ErrOrStderr()) })
 	}
 	cmd.Flags().StringArrayVar(&source.Overrides, "override", nil, "set a key, as `KEY=VALUE`, whatever the file says; may be repeated")
 	cmd.Flags().StringVar(&profile, "cpu-profile", "", "write a CPU profile to `FILE`")
 	cmd.Flag("cpu-profile").Hidden = true
 	return cmd
-}
-
-func serve(ctx context.Context, cfg *config.Node, logger *slog.Logger) error {
-	n, err := node.Start(ctx, node.Options{Config: cfg, Logger: logger})
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	select {
-	case <-ctx.Done():
-		logger.Info("stopping")
-	case <-n.Failed():
-	}
-	// After a failure, Close returns its cause.
-	if err := n.Close(); err != nil {
-		return err
-	}
-	logger.Info("stopped")
-	return nil
-}
-
-// newLogger holds the warnings back until the node first logs, so that a start
-// that fails prints only its cause.
-func newLogger(w io.Writer, warnings []string) *slog.Logger {
-	warn := sync.OnceFunc(func() {
-		logger := slog.New(slog.NewTextHandler(w, nil))
-		for _, warning := range warnings {
-			logger.Warn(warning)
-		}
-	})
-	return slog.New(slog.NewTextHandler(prefaced{w, warn}, nil))
-}
-
-// prefaced calls preface before each write.
-type prefaced struct {
-	w       io.Writer
-	preface func()
-}
-
-func (p prefaced) Write(line []byte) (int, error) {
-	p.preface()
-	return p.w.Write(line)
 }
 
 // profiled runs do, under the CPU profiler if path is not empty.

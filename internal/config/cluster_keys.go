@@ -22,6 +22,8 @@ func quorumSettings() []setting {
 		own(votersKey, listOf(), "", "The controllers with which the cluster begins, as ID@HOST:PORT. Every node has the same list.", nil),
 		own(quorumServersKey, listOf(), "", "The same without ids, as HOST:PORT. It is used where "+votersKey+" is not set.", nil),
 		own(zooKeeperKey, text(), "", "Makes the node a broker of the Klamm controllers at these addresses, as HOST:PORT. A /path after them is ignored.", nil),
+		own(zooKeeperOptionalKey, boolean(), "false",
+			"For trying things out: a new node runs alone, and stays so, if it is formatted or nothing listens at "+zooKeeperKey+" within a second.", nil),
 		own(controllerListenersKey, listOf(), "",
 			"The listeners on which a controller accepts other nodes. Left out, it is the one called CONTROLLER, or else the node's address among the voters.", nil),
 		own(interBrokerKey, text(), "", "The listener on which brokers fetch from each other. Left out, it is the one called PLAINTEXT, or else the first.", nil),

@@ -55,6 +55,9 @@ type Node struct {
 	// Controllers are the addresses at which to look for the controllers, as
 	// HOST:PORT. A lone node has none.
 	Controllers []string
+	// ByZooKeeper says that Controllers come from zookeeper.connect, and
+	// ControllerOptional that a new node runs alone if none of them is up.
+	ByZooKeeper, ControllerOptional bool
 	// Voters are the members with which the controllers' group begins. There are
 	// none where the settings give only addresses, and on a lone node.
 	Voters []Voter

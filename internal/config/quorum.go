@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -13,8 +14,8 @@ import (
 
 // applyQuorum works out the node's roles, and where its controllers are.
 func (l *loader) applyQuorum(n *Node) error {
-	if err := l.readVoters(n); err != nil {
-		return err
+	if err := n.SetVoters(l.set[votersKey].value); err != nil {
+		return l.set[votersKey].errorf("%w", err)
 	}
 	if len(n.Voters) == 0 {
 		for _, server := range l.list(quorumServersKey) {
@@ -50,21 +51,22 @@ func (l *loader) applyQuorum(n *Node) error {
 	return nil
 }
 
-func (l *loader) readVoters(n *Node) error {
-	p := l.set[votersKey]
-	for _, entry := range l.list(votersKey) {
+// SetVoters makes the controllers those of a list such as controller.quorum.voters.
+func (n *Node) SetVoters(list string) error {
+	n.Voters, n.Controllers = nil, nil
+	for _, entry := range (value{text: list}).list() {
 		idText, address, _ := strings.Cut(entry, "@")
 		id, err := strconv.ParseUint(idText, 10, 31)
 		if err != nil || !isAddress(address) {
-			return p.errorf("%s is not ID@HOST:PORT", quote(entry))
+			return fmt.Errorf("%s is not ID@HOST:PORT", quote(entry))
 		}
 		voter := Voter{kafka.NodeID(id), address}
 		for _, earlier := range n.Voters {
 			if earlier.ID == voter.ID {
-				return p.errorf("two voters have the id %d", id)
+				return fmt.Errorf("two voters have the id %d", id)
 			}
 			if strings.EqualFold(earlier.Address, address) {
-				return p.errorf("voters %d and %d have the same address, %s", earlier.ID, id, address)
+				return fmt.Errorf("voters %d and %d have the same address, %s", earlier.ID, id, address)
 			}
 		}
 		n.Voters, n.Controllers = append(n.Voters, voter), append(n.Controllers, address)

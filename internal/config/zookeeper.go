@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	zooKeeperKey  = "zookeeper.connect"
-	zooKeeperPort = 2181
+	zooKeeperKey         = "zookeeper.connect"
+	zooKeeperOptionalKey = "zookeeper.connect.optional"
+	zooKeeperPort        = 2181
 
 	// firstZooKeeperID is added to a myid to make a node id. ZooKeeper's servers
 	// and Kafka's brokers are numbered apart, and here they share one range.
@@ -48,7 +49,8 @@ func (l *loader) applyZooKeeperConnect(n *Node, p property) error {
 	if chroot != "" {
 		l.warnf("%s: the path %s is ignored: all the brokers of these controllers are one cluster", p.place, quote("/"+chroot))
 	}
-	n.IsBroker = true
+	n.IsBroker, n.ByZooKeeper = true, true
+	n.ControllerOptional = strings.EqualFold(l.set[zooKeeperOptionalKey].value, "true")
 	return nil
 }
 

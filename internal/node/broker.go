@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -17,7 +18,7 @@ import (
 // joinAsBroker finds the cluster, and touches no data unless it is the right one.
 func (n *Node) joinAsBroker(ctx context.Context, dirs *claim) error {
 	control := link.Connect(link.Options{
-		Config: n.opts.Config, ClusterID: dirs.clusterID, Reached: dirs.reached, Remember: n.remember,
+		Config: n.opts.Config, ClusterID: cmp.Or(dirs.clusterID, dirs.formattedID), Reached: dirs.reached, Remember: n.remember,
 		Dial: n.opts.Dial, Fail: n.fail, Logger: n.opts.Logger,
 	})
 	n.onClose(control.Close)

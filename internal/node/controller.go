@@ -23,7 +23,7 @@ const (
 func (n *Node) startController(dirs *claim) (*controller.Controller, error) {
 	cfg := n.opts.Config
 	control, err := controller.Open(controller.Options{
-		FS: n.opts.FS, Dir: metadataDir(cfg), NodeID: cfg.NodeID, ClusterID: dirs.clusterID, Group: n.group(),
+		FS: n.opts.FS, Dir: metadataDir(cfg), NodeID: cfg.NodeID, ClusterID: dirs.clusterID, Group: n.group(dirs),
 		SnapshotAfterBytes: n.opts.SnapshotAfterBytes, Config: cfg, Logger: n.opts.Logger,
 	})
 	if err != nil {
@@ -46,12 +46,12 @@ func (n *Node) startController(dirs *claim) (*controller.Controller, error) {
 	return control, nil
 }
 
-func (n *Node) group() quorum.Group {
+func (n *Node) group(dirs *claim) quorum.Group {
 	cfg := n.opts.Config
 	if cfg.Alone() {
 		return quorum.Group{}
 	}
-	g := quorum.Group{Address: cfg.ControllerAddress, Dial: n.opts.Dial, ElectionTimeout: cfg.ElectionTimeout}
+	g := quorum.Group{Address: cfg.ControllerAddress, Dial: n.opts.Dial, ElectionTimeout: cfg.ElectionTimeout, FormattedID: dirs.formattedID}
 	for i, address := range cfg.Controllers {
 		voter := quorum.Voter{ID: kafka.NoNode, Address: address}
 		if len(cfg.Voters) > 0 {

@@ -20,7 +20,9 @@ func metadataDir(cfg *config.Node) string { return filepath.Join(cfg.MetadataDir
 // claim is what the node's directories say of it.
 type claim struct {
 	clusterID string // empty if all are new
-	paths     []string
+	// formattedID is the cluster that new directories were formatted for, if any.
+	formattedID string
+	paths       []string
 	// ids has each path's identity. A new one's has a disk id and no more.
 	ids []datadir.Identity
 	// reached is how far the metadata had come for their partitions, or 0.
@@ -49,6 +51,9 @@ func (n *Node) claimDirs() (*claim, error) {
 	// Another process may have come and gone before we had the locks.
 	c := &claim{paths: paths, notes: map[string]datadir.Note{}}
 	if c.ids, c.clusterID, err = n.inspect(paths); err != nil {
+		return nil, err
+	}
+	if err := n.keepPromises(c); err != nil {
 		return nil, err
 	}
 	for i, path := range paths {

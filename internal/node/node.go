@@ -85,6 +85,11 @@ func Start(ctx context.Context, opts Options) (*Node, error) {
 }
 
 func (n *Node) start(ctx context.Context) error {
+	if n.opts.Config.ControllerOptional {
+		if err := n.settleOptionalController(ctx); err != nil {
+			return err
+		}
+	}
 	// A busy port is found before anything is written.
 	if err := n.listen(slices.Concat(n.clientPorts, n.controllerPorts)); err != nil {
 		return err
@@ -100,7 +105,7 @@ func (n *Node) start(ctx context.Context) error {
 }
 
 func (n *Node) startAlone(ctx context.Context, dirs *claim) error {
-	if err := n.markDirs(dirs, cmp.Or(dirs.clusterID, kafka.RandomID())); err != nil {
+	if err := n.markDirs(dirs, cmp.Or(dirs.clusterID, dirs.formattedID, kafka.RandomID())); err != nil {
 		return err
 	}
 	control, err := n.startController(dirs)

@@ -190,14 +190,16 @@ func (n *Node) chooseGroup(configured []result) (*roster, error) {
 func (n *Node) found(configured []result) (*roster, error) {
 	ids := n.expectedVoters()
 	var founders []member
+	var formattedID string
 	for _, r := range configured {
 		if i := slices.IndexFunc(founders, func(m member) bool { return m.nodeID == r.from.nodeID }); i >= 0 {
 			return nil, fmt.Errorf("duplicate node id: both %s and %s answer as node %d", founders[i].address, r.address, r.from.nodeID)
 		}
 		// An empty log must not pass for that of a cluster which has data.
-		if r.clusterID != "" {
+		if r.clusterID != "" && !r.onlyFormatted {
 			return nil, fmt.Errorf("node %d has directories of cluster %s, and no voter has that cluster's metadata log: bring it back, or empty the directories to start anew", r.from.nodeID, r.clusterID)
 		}
+		formattedID = cmp.Or(formattedID, r.clusterID)
 		founders = append(founders, member{raftID: r.from.raftID, nodeID: r.from.nodeID, address: cmp.Or(r.from.address, r.address), voter: true})
 	}
 	for _, r := range configured {
@@ -208,7 +210,7 @@ func (n *Node) found(configured []result) (*roster, error) {
 	if ids[0] != n.opts.NodeID || !n.named() {
 		return nil, fmt.Errorf("node %d founds it, once it has reached all the voters", ids[0])
 	}
-	return newRoster(founders, ""), nil
+	return newRoster(founders, formattedID), nil
 }
 
 func newRoster(founders []member, clusterID string) *roster {

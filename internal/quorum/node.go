@@ -120,7 +120,7 @@ func (n *Node) start() error {
 		if !n.alone() {
 			return n.storage.create(nil)
 		}
-		if err := n.storage.create(newRoster([]member{n.self()}, n.opts.ClusterID)); err != nil {
+		if err := n.storage.create(newRoster([]member{n.self()}, cmp.Or(n.opts.ClusterID, n.opts.Group.FormattedID))); err != nil {
 			return err
 		}
 	}

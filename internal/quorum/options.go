@@ -55,6 +55,9 @@ type Group struct {
 	// Address is where the others reach this node, if Voters does not say.
 	Address string
 	Dial    wire.Dialer
+	// FormattedID is, like [Options.ClusterID], the only cluster that the node will be
+	// part of. But the node has never been, so a group may be founded under it.
+	FormattedID string
 	// ElectionTimeout is how long a leader may be silent. It is replaced within
 	// twice this time. Zero means 700 ms.
 	ElectionTimeout time.Duration

@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,15 +40,17 @@ type stamp struct {
 	clusterID   string
 	from        member
 	formatLevel int16
+	// onlyFormatted says that the sender has never been part of its cluster.
+	onlyFormatted bool
 }
 
 func (s stamp) appendTo(buf []byte) []byte {
 	buf = appendMember(kbin.AppendString(kbin.AppendInt64(buf, int64(s.group)), s.clusterID), s.from)
-	return kbin.AppendInt16(buf, s.formatLevel)
+	return kbin.AppendBool(kbin.AppendInt16(buf, s.formatLevel), s.onlyFormatted)
 }
 
 func readStamp(in *kbin.Reader) stamp {
-	return stamp{group: uint64(in.Int64()), clusterID: in.String(), from: readMember(in), formatLevel: in.Int16()}
+	return stamp{group: uint64(in.Int64()), clusterID: in.String(), from: readMember(in), formatLevel: in.Int16(), onlyFormatted: in.Bool()}
 }
 
 func (n *Node) stamp() stamp {
@@ -57,7 +60,7 @@ func (n *Node) stamp() stamp {
 		from: member{raftID: n.raftID, nodeID: n.opts.NodeID, address: v.address},
 	}
 	if s.group == 0 {
-		s.clusterID = n.opts.ClusterID
+		s.clusterID, s.onlyFormatted = cmp.Or(n.opts.ClusterID, n.opts.Group.FormattedID), n.opts.ClusterID == ""
 	}
 	return s
 }

@@ -2,5 +2,12 @@ package tools
 
 // serverTools start, stop and prepare servers, and manage topics.
 func serverTools() []Tool {
-	return []Tool{topics()}
+	return []Tool{
+		serverStart(kafkaServer(), "Run a broker, a controller or both", "config/server.properties"),
+		serverStart(zooKeeperServer(), "Run a controller in ZooKeeper's place", "config/zookeeper.properties"),
+		serverStop(kafkaServer()),
+		serverStop(zooKeeperServer()),
+		storage(),
+		topics(),
+	}
 }
