@@ -3,7 +3,9 @@
 package scripts
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"testing"
@@ -24,12 +26,8 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, tool := range tools.All() {
-		for _, name := range []string{tool.Name, tool.Name + ".sh"} {
-			if err := os.Symlink(klamm, filepath.Join(bin, name)); err != nil {
-				t.Fatal(err)
-			}
-		}
+	if _, err := tools.Link(bin, klamm); err != nil {
+		t.Fatal(err)
 	}
 	root, err := harness.Root()
 	if err != nil {
@@ -39,10 +37,17 @@ func TestScripts(t *testing.T) {
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Cmds:                commands(klamm),
+		Condition: func(name string) (bool, error) {
+			if name != "netns" {
+				return false, fmt.Errorf("unknown condition %s", name)
+			}
+			return exec.Command("unshare", "--user", "--map-root-user", "--net", "ip", "link", "set", "lo", "up").Run() == nil, nil
+		},
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("REPO", root)
+			env.Defer(func() { killLeftovers(klamm, env) })
 			env.Values[serversKey{}] = &servers{}
 			for taken := map[int]bool{}; len(taken) < freePorts; {
 				port, err := harness.FreePort()
@@ -57,4 +62,14 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 	})
+}
+
+// killLeftovers ends the daemons of a script that failed. Each script has a home and a
+// temporary directory of its own, so the stop commands find no other servers.
+func killLeftovers(klamm string, env *testscript.Env) {
+	for _, stop := range []string{"kafka-server-stop", "zookeeper-server-stop"} {
+		cmd := exec.Command(klamm, stop)
+		cmd.Env = []string{"SIGNAL=KILL", "HOME=" + env.Getenv("HOME"), "TMPDIR=" + env.Getenv("TMPDIR")}
+		_ = cmd.Run() // it fails if there are none
+	}
 }
