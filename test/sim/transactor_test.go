@@ -101,8 +101,10 @@ func (p *transactor) runAny() bool {
 		p.commit(t)
 	default:
 		p.alongside(p.name+"+", func(c *client) { c.newTransactor(t.id).succeed() })
-		if time.Sleep(p.millis(0.1, 200)); p.oneIn(2) || p.fill(t) {
+		if time.Sleep(p.millis(1, 400)); p.oneIn(2) || p.fill(t) {
 			p.commit(t)
+		} else {
+			p.abort(t)
 		}
 		return false
 	}
@@ -115,8 +117,11 @@ func (p *transactor) succeed() {
 		return
 	}
 	if t := p.begin(); p.fill(t) {
-		p.think(p.millis(1, 150))
-		p.commit(t)
+		if p.think(p.millis(1, 150)); p.oneIn(3) {
+			p.abort(t)
+		} else {
+			p.commit(t)
+		}
 	}
 }
 
