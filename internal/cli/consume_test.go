@@ -62,7 +62,7 @@ func TestGroupResumesAfterWhatWasPrinted(t *testing.T) {
 	j.stdout.await(t, numbered(5, 10))
 	j.interrupt()
 	j.endsQuietly(t)
-	s.shows("groups describe g", "State: Empty", "a 0 10 10 0 - -")
+	s.shows("groups describe g", "State: Empty", "a 0 10 10 0 0 - -")
 }
 
 func TestGroupThatReadNothingStillKeepsItsPlace(t *testing.T) {

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"math"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -50,11 +48,7 @@ func newGroupsReset() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				rows := [][]string{{"TOPIC", "PARTITION", "OLD-OFFSET", "NEW-OFFSET"}}
-				for _, move := range plan {
-					rows = append(rows, []string{move.Topic, number(move.Partition), number(move.From), number(move.Offset)})
-				}
-				printTable(cmd, rows)
+				printReset(cmd, plan, f.execute)
 				if !f.execute {
 					notef(cmd, "nothing has changed: add --execute to carry this out")
 				}
@@ -90,46 +84,36 @@ func (f *resetFlags) reset(cmd *cobra.Command, group string) (ops.Reset, error) 
 	case shiftByFlag:
 		reset.ShiftBy = &f.shiftBy
 	case toDatetimeFlag:
-		if reset.Time, err = parseDatetime(f.datetime); err != nil {
-			return reset, err
+		if reset.Time, err = ops.ParseResetTime(f.datetime); err != nil {
+			return reset, usagef("--%s: %v", toDatetimeFlag, err)
 		}
 	default:
 		return reset, usagef("say where to move with one of --%s", strings.Join(targets, ", --"))
 	}
-	reset.Topics, err = parseTopicPartitions(f.topics)
-	return reset, err
+	if reset.Topics, err = ops.ParseResetTopics(f.topics); err != nil {
+		return reset, usagef("--topic: %v", err)
+	}
+	return reset, nil
 }
 
-func parseDatetime(text string) (*time.Time, error) {
-	const seconds = "2006-01-02T15:04:05"
-	for _, layout := range []string{time.RFC3339, seconds + "Z0700", seconds + "Z07", seconds, time.DateTime, time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return &t, nil
-		}
+func printReset(cmd *cobra.Command, plan []ops.Move, executed bool) {
+	type moveJSON struct {
+		Topic     string `json:"topic"`
+		Partition int32  `json:"partition"`
+		Old       *int64 `json:"old_offset"`
+		New       int64  `json:"new_offset"`
 	}
-	return nil, usagef("--%s: %q is not a time such as 2030-01-31T08:00:00Z", toDatetimeFlag, text)
-}
-
-// parseTopicPartitions reads TOPIC and TOPIC:0,1. A whole topic maps to nil.
-func parseTopicPartitions(entries []string) (map[string][]int32, error) {
-	topics := map[string][]int32{}
-	for _, entry := range entries {
-		topic, list, some := strings.Cut(entry, ":")
-		if topic == "" {
-			return nil, usagef("--topic: %q names no topic", entry)
-		}
-		partitions, seen := topics[topic]
-		if !some || seen && partitions == nil {
-			topics[topic] = nil
-			continue
-		}
-		for text := range strings.SplitSeq(list, ",") {
-			n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)
-			if err != nil {
-				return nil, usagef("--topic: %q is not TOPIC or TOPIC:0,1", entry)
-			}
-			topics[topic] = append(topics[topic], int32(n))
-		}
+	rows, moves := [][]string{{"TOPIC", "PARTITION", "OLD-OFFSET", "NEW-OFFSET"}}, []moveJSON{}
+	for _, move := range plan {
+		rows = append(rows, []string{move.Topic, number(move.Partition), number(move.From), number(move.Offset)})
+		moves = append(moves, moveJSON{move.Topic, move.Partition, orNull(move.From), move.Offset})
 	}
-	return topics, nil
+	if !wantsJSON(cmd) {
+		printTable(cmd, rows)
+		return
+	}
+	printJSON(cmd, struct {
+		Executed   bool       `json:"executed"`
+		Partitions []moveJSON `json:"partitions"`
+	}{executed, moves})
 }

@@ -1,18 +1,31 @@
 package cli
 
 import (
+	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+// showsLag looks for a row by a pattern, as its seconds vary.
+func (s *shell) showsLag(group, row string) {
+	s.t.Helper()
+	output := s.ok("groups describe " + group)
+	if !regexp.MustCompile("(?m)^" + strings.ReplaceAll(row, " ", " +") + "$").MatchString(output) {
+		s.t.Errorf("no row %q in:\n%s", row, output)
+	}
+}
 
 func TestGroupLagAndDeletion(t *testing.T) {
 	s := newShell(t)
 	s.feed("produce a", numbered(0, 10))
 	s.ok("consume a --group billing --from-beginning --max-messages 4")
 	s.prints("groups list", "billing\n")
-	s.shows("groups describe billing", "State: Empty", "a 0 4 10 6 - -")
+	s.shows("groups describe billing", "State: Empty")
+	s.showsLag("billing", `a 0 4 10 6 \d+ - -`)
 	s.fails("groups describe biling", "", `group "biling" does not exist (the nearest is "billing")`)
 	s.fails("groups delete biling billing", "", `group "biling" does not exist`)
 	s.prints("groups list", "")
@@ -48,7 +61,7 @@ func TestResetOfAMisspeltTopicChangesNothing(t *testing.T) {
 	s.feed("produce new_topic", "x\n")
 	s.ok("consume new_topic --group g --exit-at-end")
 	s.fails("groups reset g --topic new_topic --topic new-topic --to-earliest --execute", "", `the nearest is "new_topic"`)
-	s.shows("groups describe g", "new_topic 0 1 1 0 - -")
+	s.shows("groups describe g", "new_topic 0 1 1 0 0 - -")
 	s.prints("topics list", "__consumer_offsets\nnew_topic\n")
 }
 
@@ -65,13 +78,14 @@ func TestGroupOfTheConsumerProtocolIsDescribedAndReset(t *testing.T) {
 		t.Fatal(err)
 	}
 	member, _ := consumer.GroupMetadata()
-	s.shows("groups describe g", "State: Stable", "a 0 - 0 - "+member+" 127.0.0.1", "a 1 1 3 2 "+member+" 127.0.0.1")
+	s.shows("groups describe g", "State: Stable", "a 0 - 0 - - "+member+" 127.0.0.1")
+	s.showsLag("g", `a 1 1 3 2 \d+ `+regexp.QuoteMeta(member)+" 127.0.0.1")
 	s.fails("groups reset g --to-earliest", "", "it is active", member)
 	s.fails("groups delete g", "", "it is active", member)
 
 	consumer.Close()
 	s.shows("groups reset g --to-latest --execute", "a 1 1 3")
-	s.shows("groups describe g", "State: Empty", "a 1 3 3 0 - -")
+	s.shows("groups describe g", "State: Empty", "a 1 3 3 0 0 - -")
 }
 
 func TestActiveGroupIsNeitherResetNorDeleted(t *testing.T) {
@@ -82,4 +96,37 @@ func TestActiveGroupIsNeitherResetNorDeleted(t *testing.T) {
 	member := described[len(described)-2]
 	s.fails("groups reset g --topic a --to-earliest --execute", "", "it is active", member+`" at 127.0.0.1`)
 	s.fails("groups delete g", "", "it is active", member)
+}
+
+func TestLagInSecondsIsTheAgeOfTheFirstUnreadRecord(t *testing.T) {
+	s := newShell(t)
+	s.ok("topics create a --partitions 1")
+	producer, err := kgo.NewClient(kgo.SeedBrokers(s.cluster.Addr()), kgo.TransactionalID("t"), kgo.DefaultProduceTopic("a"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer producer.Close()
+	if err := producer.BeginTransaction(); err != nil {
+		t.Fatal(err)
+	}
+	for _, hours := range []time.Duration{3, 1, 2} {
+		if err := producer.ProduceSync(t.Context(), &kgo.Record{Timestamp: time.Now().Add(-hours * time.Hour)}).FirstErr(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := producer.EndTransaction(t.Context(), kgo.TryCommit); err != nil {
+		t.Fatal(err)
+	}
+	// Offset 3 is the transaction's marker.
+	for offset, hours := range map[string]int64{"0": 3, "1": 1, "2": 2, "3": 0, "4": 0} {
+		s.ok("groups reset g --topic a --execute --to-offset " + offset)
+		var report groupReport
+		output := s.ok("groups describe g --json")
+		if err := json.Unmarshal([]byte(output), &report); err != nil {
+			t.Fatal(err)
+		}
+		if got := report.Partitions[0].LagSeconds; got == nil || *got/3600 != hours || hours == 0 && *got != 0 {
+			t.Errorf("at offset %s the lag is not %d hours: %s", offset, hours, output)
+		}
+	}
 }

@@ -5,16 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafka"
 )
 
-// deadState is how older versions of DescribeGroups say that there is no such group.
-const deadState = "Dead"
+// The two protocols of a consumer group.
+const (
+	ClassicGroup  = "Classic"
+	ConsumerGroup = "Consumer"
+)
 
 // ListGroups returns the names of all groups, sorted.
 func (c *Cluster) ListGroups(ctx context.Context) ([]string, error) {
@@ -25,29 +31,29 @@ func (c *Cluster) ListGroups(ctx context.Context) ([]string, error) {
 	return groups.Groups(), nil
 }
 
-func (c *Cluster) missingGroup(ctx context.Context, name string) error {
+// ListConsumerGroups leaves out the groups of Connect and other non-consumers. The
+// rest are sorted, and their GroupType is [ClassicGroup] or [ConsumerGroup].
+func (c *Cluster) ListConsumerGroups(ctx context.Context) (groups []kadm.ListedGroup, _ error) {
+	all, err := c.admin.ListGroups(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the groups: %w", err)
+	}
+	types := map[string]string{"": ClassicGroup, "classic": ClassicGroup, "consumer": ConsumerGroup}
+	for _, g := range all.Sorted() {
+		if g.GroupType = types[strings.ToLower(g.GroupType)]; g.GroupType != "" && (g.ProtocolType == "" || g.ProtocolType == "consumer") {
+			groups = append(groups, g)
+		}
+	}
+	return groups, nil
+}
+
+// MissingGroup returns the error for a group that was not found.
+func (c *Cluster) MissingGroup(ctx context.Context, name string) error {
 	names, _ := c.ListGroups(ctx) // without them there is only no suggestion
 	if nearest := config.Nearest(name, names); nearest != name {
 		return &MissingError{"group", name, nearest}
 	}
 	return fmt.Errorf("group %q is not a consumer group", name)
-}
-
-// DescribeGroup returns a group's members, offsets and lag.
-func (c *Cluster) DescribeGroup(ctx context.Context, name string) (kadm.DescribedGroupLag, error) {
-	all, err := c.admin.Lag(ctx, name)
-	group := all[name]
-	err = cmp.Or(err, group.Error())
-	if errors.Is(err, kerr.GroupIDNotFound) || err == nil && group.State == deadState {
-		group, err = c.consumerGroupLag(ctx, name)
-	}
-	if errors.Is(err, kerr.GroupIDNotFound) {
-		return group, c.missingGroup(ctx, name)
-	}
-	if err != nil {
-		return group, fmt.Errorf("cannot describe group %q: %w", name, err)
-	}
-	return group, nil
 }
 
 // DeleteGroup deletes a group that has no members, with its offsets.
@@ -57,32 +63,78 @@ func (c *Cluster) DeleteGroup(ctx context.Context, name string) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, kerr.GroupIDNotFound):
-		return c.missingGroup(ctx, name)
+		return c.MissingGroup(ctx, name)
 	case errors.Is(err, kerr.NonEmptyGroup):
 		err = cmp.Or(c.checkIdle(ctx, name), err)
 	}
 	return fmt.Errorf("cannot delete group %q: %w", name, explained(err, resp.ErrMessage))
 }
 
+// DeleteOffsets deletes a group's offsets in topics, which map to their
+// partitions or to nil for all. It returns each partition's failure, or nil.
+func (c *Cluster) DeleteOffsets(ctx context.Context, group string, topics map[string][]int32) (map[kafka.TopicPartition]error, error) {
+	partitions, err := c.existingPartitions(ctx, topics)
+	if err != nil {
+		return nil, err
+	}
+	var set kadm.TopicsSet
+	for _, p := range partitions {
+		set.Add(p.Topic, p.Index)
+	}
+	resp, err := c.admin.DeleteOffsets(ctx, group, set)
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, c.MissingGroup(ctx, group)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot delete offsets of group %q: %w", group, err)
+	}
+	results := map[kafka.TopicPartition]error{}
+	for _, p := range partitions {
+		err, answered := resp.Lookup(p.Topic, p.Index)
+		switch {
+		case !answered:
+			err = errNoAnswer
+		case errors.Is(err, kerr.GroupSubscribedToTopic):
+			err = errors.New("the group is reading this topic (first stop its members)")
+		}
+		results[p] = err
+	}
+	return results, nil
+}
+
+// existingPartitions spells out topics, which map to their partitions or to nil
+// for all, in order. Each must exist.
+func (c *Cluster) existingPartitions(ctx context.Context, topics map[string][]int32) (partitions []kafka.TopicPartition, _ error) {
+	for _, name := range slices.Sorted(maps.Keys(topics)) {
+		topic, err := c.lookUp(ctx, name, false)
+		if err != nil {
+			return nil, err
+		}
+		for _, index := range topics[name] {
+			if err := checkPartition(name, index, len(topic.Partitions)); err != nil {
+				return nil, err
+			}
+		}
+		for _, p := range topic.Partitions {
+			if topics[name] == nil || slices.Contains(topics[name], p.Partition) {
+				partitions = append(partitions, kafka.TopicPartition{Topic: name, Index: p.Partition})
+			}
+		}
+	}
+	return partitions, nil
+}
+
 // checkIdle returns an error that names the group's members, if it has any.
 func (c *Cluster) checkIdle(ctx context.Context, name string) error {
 	const mostNamed = 10
-	all, err := c.admin.DescribeGroups(ctx, name)
+	all, err := c.DescribeGroups(ctx, name)
 	group := all[name]
-	if err = cmp.Or(err, group.Err); errors.Is(err, kerr.GroupIDNotFound) || err == nil && group.State == deadState {
-		var consumers kadm.DescribedConsumerGroup
-		consumers, err = c.describeConsumerGroup(ctx, name)
-		group.Members = classicMembers(consumers)
-	}
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+	if err != nil || len(group.Members) == 0 {
 		return err
-	}
-	if len(group.Members) == 0 {
-		return nil
 	}
 	var members []string
 	for _, m := range group.Members[:min(len(group.Members), mostNamed)] {
-		members = append(members, fmt.Sprintf("%q at %s", m.MemberID, strings.TrimPrefix(m.ClientHost, "/")))
+		members = append(members, fmt.Sprintf("%q at %s", m.ID, m.Address()))
 	}
 	if more := len(group.Members) - mostNamed; more > 0 {
 		members = append(members, fmt.Sprintf("%d more", more))

@@ -3,11 +3,16 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafka"
 )
 
 const (
@@ -59,6 +64,66 @@ func (c *Cluster) existingSpans(ctx context.Context, topic string) (map[int32]Sp
 	return c.spans(ctx, topic)
 }
 
+// errNoAnswer stands for a part of a request that the response leaves out.
+var errNoAnswer = errors.New("the broker's answer leaves it out")
+
+// FoundOffset is one partition's answer. Offset is -1 if there is none.
+type FoundOffset struct {
+	Offset int64
+	Err    error
+}
+
+// OffsetsAt returns the first offset of each partition from a time on, in
+// milliseconds. The time may be [Earliest], [Latest] or another of Kafka's stand-ins.
+func (c *Cluster) OffsetsAt(ctx context.Context, partitions []kafka.TopicPartition, timeMillis int64) map[kafka.TopicPartition]FoundOffset {
+	found := map[kafka.TopicPartition]FoundOffset{}
+	if len(partitions) == 0 {
+		return found
+	}
+	req := kmsg.NewPtrListOffsetsRequest()
+	req.TimeoutMillis = changeTimeoutMillis
+	for name, indexes := range byTopic(partitions) {
+		topic := kmsg.ListOffsetsRequestTopic{Topic: name}
+		for _, index := range indexes {
+			p := kmsg.NewListOffsetsRequestTopicPartition()
+			p.Partition, p.Timestamp = index, timeMillis
+			topic.Partitions = append(topic.Partitions, p)
+		}
+		req.Topics = append(req.Topics, topic)
+	}
+	var failure error
+	for _, shard := range c.client.RequestSharded(ctx, req) {
+		resp, ok := shard.Resp.(*kmsg.ListOffsetsResponse)
+		if failure = cmp.Or(failure, shard.Err); !ok || resp == nil {
+			continue
+		}
+		for _, t := range resp.Topics {
+			for _, p := range t.Partitions {
+				answer := FoundOffset{Offset: p.Offset}
+				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+					answer = FoundOffset{-1, err}
+				}
+				found[kafka.TopicPartition{Topic: t.Topic, Index: p.Partition}] = answer
+			}
+		}
+	}
+	for _, p := range partitions {
+		if _, ok := found[p]; !ok {
+			found[p] = FoundOffset{-1, cmp.Or(failure, errNoAnswer)}
+		}
+	}
+	return found
+}
+
+// PartitionNames returns every partition of the cluster, in order.
+func (c *Cluster) PartitionNames(ctx context.Context) ([]kafka.TopicPartition, error) {
+	topics, err := c.admin.ListTopicsWithInternal(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the topics: %w", err)
+	}
+	return sortedPartitions(topics.TopicsSet()), nil
+}
+
 // Position is an offset in a partition.
 type Position struct {
 	Topic     string
@@ -83,23 +148,52 @@ func (c *Cluster) DeleteRecords(ctx context.Context, topic string, partition int
 	if len(partitions) > 1 && before != Latest {
 		return nil, fmt.Errorf("an offset belongs to one partition, and %q has %d (name one)", topic, len(partitions))
 	}
+	cuts := map[kafka.TopicPartition]int64{}
+	for _, p := range partitions {
+		cuts[kafka.TopicPartition{Topic: topic, Index: p}] = before
+	}
+	results, err := c.DeleteRecordsBefore(ctx, cuts)
+	if err != nil {
+		return nil, err
+	}
+	var starts []Position
+	for _, p := range partitions {
+		if r := results[kafka.TopicPartition{Topic: topic, Index: p}]; r.Err == nil {
+			starts = append(starts, Position{topic, p, r.Offset})
+		} else if err == nil {
+			err = fmt.Errorf("cannot delete records of %q: %w", topic, r.Err)
+		}
+	}
+	return starts, err
+}
+
+// DeleteRecordsBefore deletes each partition's records before its offset, which
+// may be [Latest], and returns where each now starts. If a partition or an offset
+// does not exist, it deletes nothing.
+func (c *Cluster) DeleteRecordsBefore(ctx context.Context, cuts map[kafka.TopicPartition]int64) (map[kafka.TopicPartition]FoundOffset, error) {
+	partitions, err := c.existingPartitions(ctx, byTopic(slices.Collect(maps.Keys(cuts))))
+	if err != nil {
+		return nil, err
+	}
+	ends := c.OffsetsAt(ctx, partitions, Latest)
 	var offsets kadm.Offsets
 	for _, p := range partitions {
-		if before > spans[p].End {
-			return nil, fmt.Errorf("offset %d is past the end of %s-%d, which is %d", before, topic, p, spans[p].End)
+		if end := ends[p]; end.Err == nil && cuts[p] > end.Offset {
+			return nil, fmt.Errorf("offset %d is past the end of %v, which is %d", cuts[p], p, end.Offset)
 		}
-		offsets.AddOffset(topic, p, before, -1)
+		offsets.AddOffset(p.Topic, p.Index, cuts[p], -1)
 	}
 	resp, err := c.admin.DeleteRecords(ctx, offsets)
-	var starts []Position
-	for _, r := range resp.Sorted() {
-		if r.Err == nil {
-			starts = append(starts, Position{r.Topic, r.Partition, r.LowWatermark})
+	starts := map[kafka.TopicPartition]FoundOffset{}
+	for _, p := range partitions {
+		switch r, ok := resp.Lookup(p.Topic, p.Index); {
+		case !ok:
+			starts[p] = FoundOffset{-1, cmp.Or(err, errNoAnswer)}
+		case errors.Is(r.Err, kerr.PolicyViolation):
+			starts[p] = FoundOffset{-1, fmt.Errorf("the topic is internal, or its cleanup.policy lacks delete (%s)", kerr.PolicyViolation.Message)}
+		default:
+			starts[p] = FoundOffset{r.LowWatermark, r.Err}
 		}
-		err = cmp.Or(err, r.Err)
-	}
-	if err != nil {
-		return starts, fmt.Errorf("cannot delete records of %q: %w", topic, err)
 	}
 	return starts, nil
 }
