@@ -133,5 +133,5 @@ func TestExitAtEndWhenCompactionHasRemovedTheLastRecord(t *testing.T) {
 	s.feed("produce a --key-separator , --null-marker -", "kept,1\ngone,2\ngone,-\n")
 	eventually(t, "compaction", func() bool { return s.ok("consume a --from-beginning --exit-at-end") == "1\n" })
 	s.prints("consume a --group g --from-beginning --exit-at-end", "1\n")
-	s.shows("groups describe g", "a 0 3 3 0 - -")
+	s.shows("groups describe g", "a 0 3 3 0 0 - -")
 }
