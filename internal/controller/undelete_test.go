@@ -12,11 +12,11 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// keepFor deletes a topic with a grace period, a second after the last, and returns its id.
-func (d *draft) keepFor(t *testing.T, name string, grace time.Duration) kafka.TopicID {
+// keepAnHour deletes topic t, a second after the last, and returns its id.
+func (d *draft) keepAnHour(t *testing.T) kafka.TopicID {
 	t.Helper()
 	d.now = d.now.Add(time.Second)
-	result := d.deleteTopics([]TopicRef{{Name: &name, Grace: grace}})[0]
+	result := d.deleteTopics([]TopicRef{{Name: new("t"), Grace: time.Hour}})[0]
 	check(t, result.Err)
 	return result.ID
 }
@@ -24,7 +24,7 @@ func (d *draft) keepFor(t *testing.T, name string, grace time.Duration) kafka.To
 func TestATopicComesBackOnTheReplicasThatHaveItsRecords(t *testing.T) {
 	d := newDraft(t, 4)
 	d.mustCreate(t, assigned("t", []kafka.NodeID{0, 1, 2, 3}))
-	id := d.keepFor(t, "t", time.Hour)
+	id := d.keepAnHour(t)
 	// Broker 0 is back with an empty disk, and broker 3 is down.
 	epoch := d.register(Registration{Broker: metadata.Broker{ID: 0}})
 	d.setStanding(metadata.Broker{ID: 0, Epoch: epoch}, metadata.Broker{ID: 3, Epoch: 4, Fenced: true})
@@ -42,7 +42,7 @@ func TestATopicComesBackOnTheReplicasThatHaveItsRecords(t *testing.T) {
 func TestAnUndeletionIsRefusedWithItsCause(t *testing.T) {
 	d := newDraft(t, 1)
 	d.mustCreate(t, plain("t", 1))
-	id := d.keepFor(t, "t", time.Hour)
+	id := d.keepAnHour(t)
 	namesake := d.mustCreate(t, plain("t", 1))
 	d.refuses(t, kerr.TopicAlreadyExists, "already exists", func() error { return d.undelete(Undeletion{ID: id, Name: "t"}) })
 	d.refuses(t, kerr.InvalidRequest, "reserved", func() error { return d.undelete(Undeletion{ID: id, Name: kafka.OffsetsTopic}) })
@@ -57,7 +57,7 @@ func TestTheOldestKeptTopicsGoBeyondTheLimits(t *testing.T) {
 		var deleted []kafka.TopicID
 		for range fit + 1 {
 			d.mustCreate(t, plain("t", partitions))
-			deleted = append(deleted, d.keepFor(t, "t", time.Hour))
+			deleted = append(deleted, d.keepAnHour(t))
 		}
 		if kept := d.image.KeptTopicsByAge(); len(kept) != fit || kept[0].ID != deleted[1] || !d.image.WasDeleted(deleted[0]) {
 			t.Errorf("of topics with %d partitions, %d are kept, want the last %d", partitions, len(kept), fit)
@@ -68,9 +68,9 @@ func TestTheOldestKeptTopicsGoBeyondTheLimits(t *testing.T) {
 func TestKeptAndUndeletedTopicsOutlastASnapshot(t *testing.T) {
 	d := newDraft(t, 2)
 	d.mustCreate(t, assigned("t", []kafka.NodeID{0, 1}))
-	check(t, d.undelete(Undeletion{ID: d.keepFor(t, "t", time.Hour), Name: "back"}))
+	check(t, d.undelete(Undeletion{ID: d.keepAnHour(t), Name: "back"}))
 	d.mustCreate(t, assigned("t", []kafka.NodeID{1, 0}))
-	id := d.keepFor(t, "t", time.Hour)
+	id := d.keepAnHour(t)
 	for _, records := range [][]metadata.Record{d.records, d.image.Snapshot()} {
 		image, err := Update{Whole: true, Records: metadata.Encode(records)}.Apply(nil)
 		check(t, err)

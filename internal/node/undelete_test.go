@@ -17,10 +17,11 @@ import (
 	"github.com/klamm-io/klamm/internal/wire/wiretest"
 )
 
-func (f *fixture) fill(topic string, values ...string) {
+// fill writes to topic t.
+func (f *fixture) fill(values ...string) {
 	f.tb.Helper()
 	for _, value := range values {
-		want(f.tb, "producing", f.Produce(topic, 0, wiretest.Batch(nil, value)).ErrorCode, "0")
+		want(f.tb, "producing", f.Produce("t", 0, wiretest.Batch(nil, value)).ErrorCode, "0")
 	}
 }
 
@@ -48,7 +49,7 @@ func TestADeletedTopicSurvivesACrashAtEveryStep(t *testing.T) {
 		mem, luck := vfs.NewMem(), rand.New(rand.NewPCG(*crashSeed, 3))
 		f := start(t, mem)
 		f.CreateTopic("t", 2)
-		f.fill("t", "a", "b")
+		f.fill("a", "b")
 		var (
 			mu     sync.Mutex
 			wrecks []wreck
@@ -68,9 +69,9 @@ func TestADeletedTopicSurvivesACrashAtEveryStep(t *testing.T) {
 			mem.SetHook(func(vfs.Op) error { return nil })
 		}
 		during("[a b]", func() { f.DeleteTopic("t"); f.CreateTopic("t", 1) })
-		f.fill("t", "namesake")
+		f.fill("namesake")
 		during("[a b namesake]", func() { f.DeleteTopic("t"); f.Undelete("t") })
-		f.fill("t", "c")
+		f.fill("c")
 		during("[a b c namesake]", func() { f.Undelete("u") })
 		want(t, "under another name", f.Values("u", 0), "[namesake]")
 		f.stop()
@@ -93,7 +94,7 @@ func TestADeletedTopicIsErasedAfterTheGracePeriod(t *testing.T) {
 			mem, setting := vfs.NewMem(), fmt.Sprint("delete.topic.grace.ms=", grace.Milliseconds())
 			f := start(t, mem, setting)
 			f.CreateTopic("t", 1)
-			f.fill("t", precious)
+			f.fill(precious)
 			f.DeleteTopic("t")
 			f.stop()
 			f = start(t, mem, setting)
@@ -119,7 +120,7 @@ func TestAFullDiskErasesDeletedTopics(t *testing.T) {
 		f := start(t, mem)
 		f.CreateTopic("t", 1)
 		f.CreateTopic("live", 1)
-		f.fill("t", precious)
+		f.fill(precious)
 		f.DeleteTopic("t")
 		time.Sleep(3 * time.Second)
 		want(t, "its size is told", f.Deleted()[0].Bytes > 0, "true")
