@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"reflect"
@@ -45,9 +46,15 @@ func (p *probe) flatten(a answer, path string, v reflect.Value) {
 			}
 			for i, b := range wholeBatches(value.Bytes()) {
 				a[fmt.Sprintf("%sbatch%d", path, i)] = describeBatch(b)
+				if id := batchProducer(b); p.aliased && id >= 0 {
+					a[fmt.Sprintf("%sproducer%d", path, i)] = fmt.Sprint(id)
+				}
 			}
 		case value.Kind() == reflect.Struct:
 			p.flatten(a, path+name+".", value)
+		case value.Kind() == reflect.Pointer && value.Elem().Kind() == reflect.Struct:
+			a[path+name] = "set"
+			p.flatten(a, path+name+".", value.Elem())
 		case value.Kind() == reflect.Slice && value.Type().Elem().Kind() == reflect.Struct:
 			if name == "AbortedTransactions" && !value.IsNil() {
 				a[path+name] = fmt.Sprint(value.Len())
@@ -67,7 +74,10 @@ func (p *probe) flattenList(a answer, path, name string, list reflect.Value) {
 		key := fmt.Sprint(name, i)
 		switch name {
 		case "Topics":
-			key = p.describeValue("Topic", element.FieldByName("Topic"))
+			key = ""
+			if topic := element.FieldByName("Topic"); topic.IsValid() {
+				key = p.describeValue("Topic", topic)
+			}
 			if id := element.FieldByName("TopicID"); (key == "" || key == "null") && id.IsValid() {
 				key = p.describeValue("TopicID", id)
 			}
@@ -92,7 +102,7 @@ func (p *probe) describeValue(name string, v reflect.Value) string {
 		v = v.Elem()
 	}
 	switch name {
-	case "ErrorCode":
+	case "ErrorCode", "ConfigErrorCode":
 		if err := kerr.TypedErrorForCode(int16(v.Int())); err != nil {
 			return err.Message
 		}
@@ -106,9 +116,22 @@ func (p *probe) describeValue(name string, v reflect.Value) string {
 		if name, ok := p.names[v.Interface().([16]byte)]; ok {
 			return name
 		}
+		if p.aliased {
+			return fmt.Sprint("id", v.Index(15))
+		}
 		return "set"
-	case "Timestamp", "LogAppendTime":
+	case "Timestamp", "LogAppendTime", "StartTimestamp", "LastTimestamp":
 		return describeTime(v.Int())
+	case "MemberAssignment":
+		var assignment kmsg.ConsumerMemberAssignment
+		if assignment.ReadFrom(v.Bytes()) == nil {
+			return p.spell(reflect.ValueOf(assignment))
+		}
+	case "ProtocolMetadata", "Metadata":
+		var subscription kmsg.ConsumerMemberMetadata
+		if v.Kind() == reflect.Slice && subscription.ReadFrom(v.Bytes()) == nil {
+			return p.spell(reflect.ValueOf(subscription))
+		}
 	case "Port":
 		if strings.HasSuffix(p.server.Addr, fmt.Sprint(":", v)) {
 			return "own"
@@ -122,13 +145,51 @@ func (p *probe) describeValue(name string, v reflect.Value) string {
 			return "set"
 		}
 	case "ProducerID", "FinalizedFeaturesEpoch":
-		if v.Int() >= 0 {
+		if v.Int() >= 0 && (!p.aliased || name != "ProducerID") {
 			return "set"
 		}
 	case "SessionID", "TotalBytes", "UsableBytes":
-		if v.Int() > 0 {
+		if v.Int() > 0 && (!p.aliased || name != "SessionID") {
 			return "set"
 		}
 	}
 	return fmt.Sprint(v)
+}
+
+// spell writes a message on one line, in its own order. It leaves out the
+// fields that are zero or null.
+func (p *probe) spell(v reflect.Value) string {
+	var parts []string
+	switch v = reflect.Indirect(v); v.Kind() {
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			switch {
+			case value.IsZero(), field.Name == "UnknownTags":
+			case field.Name == "Records":
+				for _, b := range wholeBatches(value.Bytes()) {
+					parts = append(parts, fmt.Sprintf("Records=<producer %d: %s>", batchProducer(b), describeBatch(b)))
+				}
+			case value.Type() == reflect.TypeFor[[]byte](), value.Kind() == reflect.Array:
+				parts = append(parts, field.Name+"="+p.describeValue(field.Name, value))
+			default:
+				parts = append(parts, field.Name+"="+p.spell(value))
+			}
+		}
+		return "{" + strings.Join(parts, " ") + "}"
+	case reflect.Slice:
+		for i := range v.Len() {
+			parts = append(parts, p.spell(v.Index(i)))
+		}
+		return "[" + strings.Join(parts, " ") + "]"
+	case reflect.String:
+		return fmt.Sprintf("%.60q", strings.ReplaceAll(v.String(), p.suffix, ""))
+	default:
+		return fmt.Sprint(v)
+	}
+}
+
+const batchProducerAt = 43
+
+func batchProducer(encoded []byte) int64 {
+	return int64(binary.BigEndian.Uint64(encoded[batchProducerAt:]))
 }

@@ -56,7 +56,7 @@ func compare(t *testing.T, api kmsg.Key, script func(*probe)) {
 		t.Errorf("answers that differ from Kafka's:\n%s", &faults)
 	}
 	for _, excuse := range excuses {
-		if !excuse.used && played > int(last-first) && subject != referee {
+		if excuse.uses == 0 && played > int(last-first) && subject != referee {
 			t.Errorf("this listed difference is gone: %s", excuse.reason)
 		}
 	}
@@ -81,7 +81,7 @@ func mismatches(question string, got, want answer, excuses []*excuse) []string {
 		if got[field] == want[field] {
 			continue
 		}
-		if slices.ContainsFunc(excuses, func(e *excuse) bool { return e.covers(question, field, got) }) {
+		if slices.ContainsFunc(excuses, func(e *excuse) bool { return e.covers(question, field, got, want) }) {
 			continue
 		}
 		parts = append(parts, fmt.Sprintf("%s is %q, Kafka's %q", field, got[field], want[field]))
@@ -127,6 +127,8 @@ type probe struct {
 
 	suffix string              // makes this play's topic names unique
 	names  map[[16]byte]string // the names of the topic ids in use
+	// aliased says that the ids in replies are the test's own, and so can be compared.
+	aliased bool
 
 	questions []string
 	answers   map[string]answer
