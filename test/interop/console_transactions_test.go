@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -27,6 +28,16 @@ func beginWith(t *testing.T, client *kgo.Client, values ...string) {
 	for _, value := range values {
 		check(t, client.ProduceSync(t.Context(), kgo.StringRecord(value)).FirstErr())
 	}
+}
+
+// coordinatorEpoch rises with each restart of the lone server, in all the partitions of the transaction log alike.
+func coordinatorEpoch(t *testing.T) int32 {
+	t.Helper()
+	const name = "__transaction_state"
+	described, err := kadm.NewClient(franzClient(t)).Metadata(t.Context(), name)
+	check(t, err)
+	check(t, described.Topics[name].Err)
+	return described.Topics[name].Partitions[0].LeaderEpoch
 }
 
 // match wants the tool's lines to match those of the pattern.
@@ -53,7 +64,7 @@ func TestConsoleTransactionsTool(t *testing.T) {
 		CoordinatorId TransactionalId ProducerId ProducerEpoch TransactionState TransactionTimeoutMs CurrentTransactionStartTimeMs TransactionDurationMs TopicPartitions
 		1 NAME %d 1 Ongoing 600000 \d{13} \d{1,6} NAME-0`, id))
 	producers := c.run("", "transactions describe-producers --topic NAME --partition 0")
-	if want := regexp.MustCompile(fmt.Sprintf(`^%d 1 0 1 \d{13} 2$`, id)); len(producers) != 3 || !slices.ContainsFunc(producers, want.MatchString) {
+	if want := regexp.MustCompile(fmt.Sprintf(`^%d 1 %d 1 \d{13} 2$`, id, coordinatorEpoch(t))); len(producers) != 3 || !slices.ContainsFunc(producers, want.MatchString) {
 		t.Fatalf("describe-producers: want two producers, one like %s, in %q", want, producers)
 	}
 	// The tool looks into every open transaction, and finds that the coordinator knows this one.

@@ -45,6 +45,7 @@ func TestDumpLogDecodesTransactions(t *testing.T) {
 	id, _, err := client.ProducerID(t.Context())
 	check(t, err)
 	awaitNothingOpen(t, name)
+	epoch := coordinatorEpoch(t)
 	restartKlamm(t, subject.Stop) // until a checkpoint, the newest index entries are only in memory
 
 	batches := regexp.MustCompile(`(?m)^baseOffset: (\d+) .* producerId: (\d+) producerEpoch: (\d+) .* isTransactional: true isControl: true .*\n.* endTxnMarker: (.*)$`)
@@ -53,9 +54,9 @@ func TestDumpLogDecodesTransactions(t *testing.T) {
 		markers = append(markers, strings.Join(m[1:], " "))
 	}
 	sameList(t, "markers", markers, splitLines(fmt.Sprintf(`
-		2 %[1]d 1 COMMIT coordinatorEpoch: 0
-		5 %[1]d 2 ABORT coordinatorEpoch: 0
-		8 %[1]d 3 ABORT coordinatorEpoch: 0`, id)))
+		2 %[1]d 1 COMMIT coordinatorEpoch: %[2]d
+		5 %[1]d 2 ABORT coordinatorEpoch: %[2]d
+		8 %[1]d 3 ABORT coordinatorEpoch: %[2]d`, id, epoch)))
 	sameList(t, "aborted transactions", splitLines(dumpLog(t, segmentFiles(t, name+"-0", ".txnindex")))[1:], splitLines(fmt.Sprintf(`
 		version: 0 producerId: %[1]d firstOffset: 3 lastOffset: 5 lastStableOffset: 6
 		version: 0 producerId: %[1]d firstOffset: 6 lastOffset: 8 lastStableOffset: 9`, id)))
