@@ -50,7 +50,8 @@ func TestConsoleConsumersPrintTheSame(t *testing.T) {
 			"--formatter-property print.key=true --key-deserializer " + deserializers + "BytesDeserializer --value-deserializer " + deserializers + "StringDeserializer",
 			"--formatter org.apache.kafka.tools.consumer.NoOpMessageFormatter",
 		} {
-			c.same(t, readPartition+topic+" --max-messages 3 "+flags)
+			// Kafka's consumer drops the epoch before its formatter sees it.
+			c.same(t, readPartition+topic+" --max-messages 3 "+flags, masked(`Epoch:(0|NOT_PRESENT)`))
 		}
 		c.same(t, "kafka-console-consumer --from-beginning --max-messages 3 --include "+topic+".*")
 

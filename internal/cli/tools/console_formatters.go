@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/internal/cli/dump"
 	"github.com/klamm-io/klamm/internal/cli/lines"
 	"github.com/klamm-io/klamm/internal/cli/ops"
 	"github.com/klamm-io/klamm/internal/config"
@@ -60,6 +61,12 @@ func (f formatterFlags) chosen(t *terminal) (lines.Format, error) {
 		return defaultFormat(p)
 	case "NoOpMessageFormatter":
 		format = func(text []byte, _ *kgo.Record) ([]byte, error) { return text, nil }
+	case "OffsetsMessageFormatter":
+		format = dump.OffsetsFormat()
+	case "GroupMetadataMessageFormatter":
+		format = dump.GroupsFormat()
+	case "TransactionLogMessageFormatter":
+		format = dump.TransactionsFormat()
 	default:
 		return nil, usagef("%v: %s (it has %s)", f.class, noJavaClasses, f.class.help)
 	}
