@@ -135,4 +135,15 @@
 // any other. Classic members heartbeat in step. There the rounds' joins are spread
 // evenly over the interval, at the same point for both contestants: the times
 // differ from round to round, and the ratio is what counts.
+//
+// # Tools
+//
+// Klamm's command-line tools and Kafka's take turns on one Klamm node with its
+// defaults, and each run is timed from the start of its process to the exit.
+// kafka-topics lists 20 topics. The console producer reads a million lines of 100
+// bytes from a file into a new topic of one partition, and the console consumer
+// prints them into a file. It is given the partition, so that Java's joins no
+// group and waits for no rebalance. Both kinds keep their defaults, and Java has
+// the heap and collector of Kafka's scripts, but not their own start-up time.
+// The list, the stored records and the printed lines must each be exactly right.
 package main

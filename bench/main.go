@@ -99,7 +99,7 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 		}
 		b.report.note("Kafka runs with its defaults, but for %s.", b.kafkaSettings.String())
 	}
-	if b.runs(partScaling) || b.runs(partSoak) || slices.ContainsFunc(b.contestants, contestant.isKlamm) {
+	if b.runs(partScaling) || b.runs(partSoak) || b.runs(partTools) || slices.ContainsFunc(b.contestants, contestant.isKlamm) {
 		b.progress.Print("building klamm")
 		b.klamm, err = harness.BuildKlamm(ctx, b.workDir)
 	}
@@ -122,7 +122,7 @@ func (b *bench) measure(ctx context.Context) error {
 		measure func(context.Context) error
 	}{
 		{partScaling, b.measureScaling}, {partReplicated, b.measureReplicated}, {partFailover, b.measureFailover}, {partSoak, b.measureSoak},
-		{partTransactions, b.measureTransactions}, {partSettle, b.measureSettling},
+		{partTransactions, b.measureTransactions}, {partSettle, b.measureSettling}, {partTools, b.measureTools},
 	} {
 		if b.runs(p.part) {
 			if err := p.measure(ctx); err != nil {

@@ -27,6 +27,7 @@ const (
 
 	partTransactions part = "transactions"
 	partSettle       part = "settle"
+	partTools        part = "tools"
 )
 
 type options struct {
@@ -70,7 +71,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	listFlag(flags, "parts", &o.parts, "what to measure", partReplicated, partFailover, partSoak, partTransactions, partSettle)
+	listFlag(flags, "parts", &o.parts, "what to measure", partReplicated, partFailover, partSoak, partTransactions, partSettle, partTools)
 	listFlag(flags, "workloads", &o.workloads, "the throughput workloads")
 	listFlag(flags, "contestants", &o.contestants, "who takes part; ratios are to the last")
 	flags.IntVar(&o.rounds, "rounds", 5, "turns for each contestant")

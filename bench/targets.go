@@ -31,6 +31,9 @@ func (b *bench) targets() (targets []target) {
 	if b.runs(partSoak) {
 		targets = append(targets, b.soakTarget())
 	}
+	if b.runs(partTools) {
+		targets = append(targets, b.toolTargets()...)
+	}
 	klamm, kafka := slices.Index(b.durableContestants(), klammDefault), slices.Index(b.durableContestants(), kafkaDefault)
 	if b.runs(partTransactions) {
 		for _, load := range slices.Concat(b.transactionLoads(1), b.transactionLoads(harness.ClusterSize)) {
