@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -188,8 +189,7 @@ func (t *topic) remove(ctx context.Context) error {
 	if _, err := kadm.NewClient(client).DeleteTopic(ctx, t.name); err != nil {
 		return fmt.Errorf("deleting a topic: %w", err)
 	}
-	const metadataGrowth = 1 << 20
-	for t.node.logBytes() > t.logBytesBefore+metadataGrowth {
+	for t.node.logBytes() > t.logBytesBefore {
 		if err := pause(ctx, 10*time.Millisecond); err != nil {
 			return fmt.Errorf("waiting for a deleted topic's files to go: %w", err)
 		}
@@ -197,13 +197,13 @@ func (t *topic) remove(ctx context.Context) error {
 	return nil
 }
 
-// segments returns the sizes of the node's log segments by path. It skips
-// files that vanish as it looks.
+// segments returns the sizes of the node's log segments by path. It skips the
+// internal topics, and files that vanish as it looks.
 func (n *node) segments() map[string]int64 {
 	sizes := map[string]int64{}
 	for _, s := range n.servers() {
 		_ = filepath.WalkDir(s.DataDir, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && filepath.Ext(path) == ".log" {
+			if err == nil && filepath.Ext(path) == ".log" && !strings.HasPrefix(filepath.Base(filepath.Dir(path)), "__") {
 				if info, err := entry.Info(); err == nil {
 					sizes[path] = info.Size()
 				}
