@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -135,7 +136,12 @@ func (c *groupConsumer) consumeRound(value string, count int) {
 	}
 	for len(got) < count {
 		fetches := c.PollFetches(c.n.ctx)
-		c.n.must(fetches.Err())
+		// While a node restarts, the client gives notice of each twentieth heartbeat that finds no server.
+		fetches.EachError(func(_ string, _ int32, err error) {
+			if !strings.Contains(err.Error(), "still retrying") {
+				c.n.must(err)
+			}
+		})
 		fetches.EachRecord(func(r *kgo.Record) { got = append(got, fmt.Sprint(r.Partition, string(r.Value))) })
 	}
 	if slices.Sort(got); !slices.Equal(got, want) {
