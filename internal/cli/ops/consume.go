@@ -48,6 +48,8 @@ type ConsumeOptions struct {
 	Match func(topic string, internal bool) bool
 	// Group, if set, shares the partitions and keeps the positions.
 	Group string
+	// ThrowawayGroup commits nothing, unless Client asks for it.
+	ThrowawayGroup bool
 	// Partition may be [AnyPartition], and must be with a Group.
 	Partition int32
 	// Offset is where to start if the group has no position. It may be
@@ -158,7 +160,7 @@ func (r *reader) run(ctx context.Context) error {
 		r.polled = r.polled[:0]
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) { r.polled = append(r.polled, p.Records...) })
 		r.deliver(r.polled)
-		if err := cmp.Or(r.judge(fetches.Errors()), r.checkIdle()); err != nil {
+		if err := cmp.Or(r.judge(fetches.Errors()), r.checkIdle(ctx)); err != nil {
 			return err
 		}
 		if time.Since(lastCheck) >= checkInterval {
@@ -173,7 +175,7 @@ func (r *reader) run(ctx context.Context) error {
 
 // checkIdle does not count a rebalance as idle, and takes no silence for an empty
 // topic while a broker is out of reach.
-func (r *reader) checkIdle() error {
+func (r *reader) checkIdle(ctx context.Context) error {
 	wasRebalancing := r.rebalancing
 	r.rebalancing = !r.progress.isAssigned()
 	if len(r.polled) > 0 || wasRebalancing && !r.rebalancing {
@@ -183,10 +185,9 @@ func (r *reader) checkIdle() error {
 	switch over := time.Since(r.idleSince) - r.options.MaxIdle; {
 	case r.options.MaxIdle == 0 || over < 0:
 		return nil
-	case r.trouble != nil:
-		return r.trouble
-	case !r.rebalancing:
-		return errIdle
+	case !r.rebalancing || r.trouble != nil:
+		err := r.check(ctx)
+		return cmp.Or(err, r.trouble, errIdle)
 	case over > joinPatience:
 		return fmt.Errorf("group %q has not finished its rebalance within %v", r.options.Group, joinPatience)
 	}
@@ -235,7 +236,7 @@ func (r *reader) judge(failures []kgo.FetchError) error {
 		case errors.Is(f.Err, context.DeadlineExceeded), errors.Is(f.Err, context.Canceled):
 		case errors.As(f.Err, &loss):
 			r.options.Notify(f.Err.Error())
-		case r.options.Match != nil && (errors.Is(f.Err, kerr.UnknownTopicID) || errors.Is(f.Err, kerr.UnknownTopicOrPartition)):
+		case r.options.Match != nil && f.Topic != "" && (errors.Is(f.Err, kerr.UnknownTopicID) || errors.Is(f.Err, kerr.UnknownTopicOrPartition)):
 			r.drop(f.Topic)
 		case errors.As(f.Err, &session) && canRejoin(f.Err):
 			r.notify(f.Err)

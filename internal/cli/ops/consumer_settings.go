@@ -44,7 +44,7 @@ func (o ConsumeOptions) settings() (consumerSettings, error) {
 	reset := map[AutoReset]kgo.Offset{ResetToEnd: kgo.NewOffset().AtEnd(), ResetNever: kgo.NoResetOffset()}
 	s := consumerSettings{
 		pollRecords:    int(p.Int("max.poll.records", maxPollRecords, 1, math.MaxInt32)),
-		commits:        p.Bool("enable.auto.commit", true),
+		commits:        p.Bool("enable.auto.commit", !o.ThrowawayGroup),
 		commitInterval: p.Millis("auto.commit.interval.ms", 0),
 	}
 	s.opts = append(sharedOptions(p, o.ClientID),

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -130,6 +132,10 @@ func (c *consoleConsumerFlags) options(p *config.Properties) (ops.ConsumeOptions
 		o.MaxIdle = max(1, saturatedMillis(ms))
 	}
 	if !c.partition.given() {
+		// To join a group costs seconds, so it is done unasked only for these.
+		if o.Group == "" && slices.ContainsFunc([]string{"group.protocol", "group.instance.id", "partition.assignment.strategy"}, p.Has) {
+			o.Group, o.ThrowawayGroup = fmt.Sprint("console-consumer-", rand.Uint32()), true
+		}
 		return o, p.Err()
 	}
 	o.Partition = int32(c.partition.intOr(0))
