@@ -54,7 +54,12 @@ func chosenTarget(cmd *cobra.Command, keys config.Vocabulary) (ops.Target, error
 
 // connected runs do on a connection to the command's cluster.
 func connected(cmd *cobra.Command, do func(*ops.Cluster) error) error {
-	target, err := chosenTarget(cmd, config.ClientKeys())
+	return connectedWith(cmd, config.Vocabulary{}, func(c *ops.Cluster, _ *config.Properties) error { return do(c) })
+}
+
+// connectedWith is connected for a command that acts on more of a client's keys.
+func connectedWith(cmd *cobra.Command, keys config.Vocabulary, do func(*ops.Cluster, *config.Properties) error) error {
+	target, err := chosenTarget(cmd, config.ClientKeys().With(keys))
 	if err != nil {
 		return err
 	}
@@ -63,7 +68,7 @@ func connected(cmd *cobra.Command, do func(*ops.Cluster) error) error {
 		return err
 	}
 	defer cluster.Close()
-	return do(cluster)
+	return do(cluster, target.Client)
 }
 
 // forEach goes on after a name that fails, so that one slip does not hide the rest.

@@ -113,20 +113,6 @@ func (f *produceFlags) produce(cmd *cobra.Command, producer *ops.Producer) error
 	return feed.Run(cmd.Context(), cmd.InOrStdin(), producer)
 }
 
-// connectedWith is connected for a command that acts on more of a client's keys.
-func connectedWith(cmd *cobra.Command, keys config.Vocabulary, do func(*ops.Cluster, *config.Properties) error) error {
-	target, err := chosenTarget(cmd, config.ClientKeys().With(keys))
-	if err != nil {
-		return err
-	}
-	cluster, err := target.Connect(cmd.Context())
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
-	return do(cluster, target.Client)
-}
-
 func stoppable(in io.Reader, interrupted, failed <-chan struct{}) (_ io.Reader, release func()) {
 	input := lines.NewInput(in, interrupted, failed)
 	return input, input.Close
