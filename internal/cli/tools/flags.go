@@ -101,7 +101,7 @@ func (fl *flag) many() *flag { fl.arity = manyValues; return fl.repeats() }
 func (fl *flag) required() *flag { fl.mandatory = true; return fl }
 
 // refused makes the flag an error that gives the reason.
-func (fl *flag) refused(reason string) *flag { fl.refusal = reason; return fl }
+func (fl *flag) refused(reason string) { fl.refusal = reason }
 
 // checkedBy has each value checked as it is read.
 func (fl *flag) checkedBy(check func(value string) error) *flag { fl.check = check; return fl }

@@ -109,22 +109,20 @@ func defineStorageFormat(f *flags) action {
 				return err
 			}
 			t.printf("Formatting %s directory %s with metadata.version %s.\n",
-				storageRole(cfg, dir, standalone.given() || initial.given(), noInitial.given()), dir.Path, metadataVersionName(level))
+				storageRole(cfg, dir, standalone.given() || initial.given()), dir.Path, metadataVersionName(level))
 		}
 		return nil
 	}
 }
 
 // storageRole is what Kafka's tool calls the directory.
-func storageRole(cfg *config.Node, dir node.Dir, votes, dynamic bool) string {
+func storageRole(cfg *config.Node, dir node.Dir, votes bool) string {
 	metadata, _ := filepath.Abs(cfg.MetadataDir) // node.Dirs has done the same
 	switch {
 	case dir.Path != metadata:
 		return "data"
 	case votes:
 		return "dynamic metadata voter"
-	case dynamic:
-		return "dynamic metadata"
 	}
 	return "metadata"
 }
