@@ -178,6 +178,7 @@ func differentialKafka(t *testing.T, dir string) *harness.Server {
 	return server
 }
 
+// secondKafka is where to look for the Kafka that stands in for Klamm: DIR2 beside DIR.
 func secondKafka(dir string) string {
 	if dir == "" {
 		return ""

@@ -19,6 +19,8 @@ type dealings struct {
 	*logs
 	crowd     *crowd
 	producers []*dealer
+	// lowered says that transaction.version is below 2.
+	lowered bool
 }
 
 // A dealer is the client behind one transactional id.
@@ -32,20 +34,21 @@ type dealer struct {
 	bumps bool
 	open  bool
 	added []place // by name
-	// committedPlainly says that its last transaction was committed under the older protocol.
-	committedPlainly bool
+	// bumpedFrom ended the last transaction, if that was by EndTxn v5.
+	bumpedFrom producerIdentity
 }
 
 func transactionsTheme(s *sequence) rules {
 	s.poolTopics("a", "b")
 	s.provideTopics(nil)
-	if s.oneIn(4) {
+	lowered := s.oneIn(4)
+	if lowered {
 		s.restoreFeaturesAtEnd()
 		s.tellIn(s.versionIn(kmsg.UpdateFeatures, 1, math.MaxInt16), featureRequest(transactionVersion, pick[int16](s, 0, 1), safeDowngrade))
 		s.catchUp()
 	}
 	classic := s.oneIn(2)
-	d := &dealings{logs: newLogs(s), crowd: newCrowd(s, "g", classic, !classic)}
+	d := &dealings{logs: newLogs(s), crowd: newCrowd(s, "g", classic, !classic), lowered: lowered}
 	d.crowd.clients, d.crowd.assignor = d.crowd.clients[:2], "range"
 	for _, name := range []string{"x", "y"} {
 		unknown := producerIdentity{strangeProducer, 0}
@@ -89,7 +92,6 @@ func (d *dealings) look() {
 	for i, t := range view[*kmsg.DescribeTransactionsResponse](d.sequence, d.describeRequest()).TransactionStates {
 		p := d.producers[i]
 		p.open, p.added, p.current = t.State == "Ongoing", nil, producerIdentity{t.ProducerID, t.ProducerEpoch}
-		p.committedPlainly = p.committedPlainly && t.State == "CompleteCommit"
 		for _, added := range t.Topics {
 			p.added = append(p.added, place{topic{name: added.Topic}, added.Partitions})
 		}
@@ -153,6 +155,9 @@ func (d *dealings) initProducer(p *dealer) {
 	}
 	if p.open {
 		d.allowChange() // the abort may fence the very producer that asked
+		if d.lowered && as.producerIdentity == p.current {
+			d.flaws = append(d.flaws, "aborting below level 2")
+		}
 	}
 	d.initAs(p, as, timeoutMillis)
 }
@@ -251,12 +256,16 @@ func (d *dealings) end(p *dealer) {
 	as := *p
 	spoiled := d.spoil(d.zombies(&as))
 	req := &kmsg.EndTxnRequest{TransactionalID: as.name, ProducerID: as.id, ProducerEpoch: as.epoch, Commit: d.oneIn(2)}
-	if p.committedPlainly && req.Commit && as.epoch == p.current.epoch-1 {
-		d.flaws = append(d.flaws, "a commit behind an older client's")
+	var fenced []string
+	if as.epoch == p.current.epoch-1 && as.producerIdentity != p.bumpedFrom {
+		fenced = []string{"fenced by one epoch"}
 	}
+	d.flaws = append(d.flaws, fenced...)
 	resp := askIn[*kmsg.EndTxnResponse](d.sequence, d.versionFor(&as, kmsg.EndTxn, 0, 5), req)
-	if resp.ErrorCode == 0 && p.open {
-		p.committedPlainly = req.Commit && req.Version < 5
+	if resp.ErrorCode == 0 && as.producerIdentity == p.current && (p.open || req.Version >= 5) {
+		if p.bumpedFrom = (producerIdentity{}); req.Version >= 5 {
+			p.bumpedFrom = p.current
+		}
 	}
 	if resp.ErrorCode == 0 && req.Version >= 5 && as.name == p.name {
 		p.becomes(resp.ProducerID, resp.ProducerEpoch)
@@ -264,7 +273,7 @@ func (d *dealings) end(p *dealer) {
 	if resp.ErrorCode == 0 && d.oneIn(4) {
 		d.awaitMarkers()
 		req.Commit = req.Commit != d.oneIn(3)
-		d.flaws = append(d.flaws, "again")
+		d.flaws = append([]string{"again"}, fenced...)
 		if resp := askIn[*kmsg.EndTxnResponse](d.sequence, req.Version, req); resp.ErrorCode == 0 && req.Version >= 5 && resp.ProducerEpoch != p.epoch {
 			p.becomes(resp.ProducerID, resp.ProducerEpoch)
 		}
@@ -281,7 +290,9 @@ func (d *dealings) timeOut(p *dealer) {
 	d.add(p, d.everywhere(), false)
 	d.awaitMarkers()
 	view[kmsg.Response](d.sequence, d.describeRequest())
-	d.flaws = append(d.flaws, "after the timeout")
+	if d.flaws = []string{"after the timeout"}; d.lowered {
+		d.flaws = append(d.flaws, "fenced by one epoch")
+	}
 	d.tellIn(d.versionFor(p, kmsg.EndTxn, 0, 5), &kmsg.EndTxnRequest{TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Commit: d.oneIn(2)})
 	d.awaitMarkers()
 	d.flaws = append(d.flaws, "after the timeout")

@@ -168,14 +168,20 @@ var differences = []difference{
 	{
 		reason:   "the commit of a transaction that timed out gets the error from which applications recover",
 		tests:    []string{differential},
-		question: `EndTxn v5 \(after the timeout\)`, field: "ErrorCode",
+		question: `EndTxn v5 \(after the timeout.*\)`, field: "ErrorCode",
 		klamm: answer{"ErrorCode": "PRODUCER_FENCED"}, kafka: answer{"ErrorCode": "INVALID_TXN_STATE"},
 	},
 	{
-		reason:   "a fenced producer is not told that its successor's commit was its own",
+		reason:   "a fenced producer's EndTxn is not taken for a retry because its epoch is one behind",
 		tests:    []string{differential},
-		question: `EndTxn v5 \(.*a commit behind an older client's\)`, field: "ErrorCode|ProducerID|ProducerEpoch", rare: true,
-		klamm: answer{"ErrorCode": "PRODUCER_FENCED"}, kafka: answer{"ErrorCode": "NONE"},
+		question: `EndTxn v5 \(.*fenced by one epoch\)`, field: "ErrorCode|ProducerID|ProducerEpoch", rare: true,
+		klamm: answer{"ErrorCode": "PRODUCER_FENCED"}, kafka: answer{"ErrorCode": "NONE|INVALID_TXN_STATE"},
+	},
+	{
+		reason:   "a producer whose own InitProducerId aborts its transaction goes on, at every feature level",
+		tests:    []string{differential},
+		question: `InitProducerID v\d \(.*aborting below level 2\)`, field: "ErrorCode|ProducerID|ProducerEpoch", parts: true, rare: true,
+		klamm: answer{"ErrorCode": "NONE"}, kafka: answer{"ErrorCode": "PRODUCER_FENCED|INVALID_PRODUCER_EPOCH"},
 	},
 	{
 		reason:   "a refused transactional write is forgotten, where Kafka goes on to refuse every higher sequence",
