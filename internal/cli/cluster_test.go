@@ -244,9 +244,7 @@ func interruptedRebalance(t *testing.T) *shell {
 		t.Fatalf("status %d: %s", j.wait(), j.stderr.String())
 	}
 	s.awaitStatus(true, "moving to other brokers")
-	if set := s.throttles(4); !slices.Contains(set, "4 follower.replication.throttled.rate=8192") {
-		t.Fatalf("the throttles are %v", set)
-	}
+	eventually(t, "the throttle", func() bool { return slices.Contains(s.throttles(4), "4 follower.replication.throttled.rate=8192") })
 	return s
 }
 
@@ -352,9 +350,8 @@ func TestAutomaticBalancingOutlivesItsController(t *testing.T) {
 	s.awaitStatus(true, s.brokerRow(4, "drained", 0, 0))
 	s.ok("cluster undrain 4")
 	_, after, _ := strings.Cut(s.awaitStatus(true, "moving to other brokers"), "Active controller: ")
-	if set := s.throttles(4); !slices.Contains(set, "4 follower.replication.throttled.rate=2097152") {
-		t.Errorf("the throttles are %v", set)
-	}
+	// The broker that tells of the throttles may hear of them later than the one that gave the status.
+	eventually(t, "the throttle", func() bool { return slices.Contains(s.throttles(4), "4 follower.replication.throttled.rate=2097152") })
 	active := int(after[0] - '0')
 	s.cluster.StopNode(active)
 	s.cluster.StartNode(active)
