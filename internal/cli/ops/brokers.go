@@ -40,6 +40,11 @@ func (c *Cluster) Forget(ctx context.Context, id kafka.NodeID) error {
 	if b.Up {
 		return fmt.Errorf("cannot forget broker %d: it is up (stop it first)", id)
 	}
+	return c.UnregisterBroker(ctx, id)
+}
+
+// UnregisterBroker is [Cluster.Forget] with the checks left to the controller.
+func (c *Cluster) UnregisterBroker(ctx context.Context, id kafka.NodeID) error {
 	req := kmsg.NewPtrUnregisterBrokerRequest()
 	req.BrokerID = int32(id)
 	resp, err := req.RequestWith(ctx, c.one)

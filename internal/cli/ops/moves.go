@@ -255,33 +255,6 @@ func (r *run) finish(ctx context.Context, plan *Plan) error {
 	return nil
 }
 
-// electPreferred passes over a partition whose preferred leader cannot take it now.
-func (c *Cluster) electPreferred(ctx context.Context, partitions []kafka.TopicPartition) error {
-	for chunk := range slices.Chunk(partitions, partitionsPerRequest) {
-		req := kmsg.NewPtrElectLeadersRequest()
-		for topic, indexes := range byTopic(chunk) {
-			req.Topics = append(req.Topics, kmsg.ElectLeadersRequestTopic{Topic: topic, Partitions: indexes})
-		}
-		resp, err := req.RequestWith(ctx, c.one)
-		if err == nil {
-			err = kerr.ErrorForCode(resp.ErrorCode)
-		}
-		if err != nil {
-			return cannot("elect the preferred leaders", err)
-		}
-		for _, t := range resp.Topics {
-			for _, p := range t.Partitions {
-				switch p.ErrorCode {
-				case 0, kerr.ElectionNotNeeded.Code, kerr.PreferredLeaderNotAvailable.Code, kerr.UnknownTopicOrPartition.Code:
-				default:
-					return cannot("elect the preferred leaders", answer(p.ErrorCode, p.ErrorMessage))
-				}
-			}
-		}
-	}
-	return nil
-}
-
 // CancelMoves puts every partition that is moving back on its earlier brokers,
 // and removes the throttle. It returns how many were moving.
 func (c *Cluster) CancelMoves(ctx context.Context) (moves int, throttled bool, err error) {
@@ -290,17 +263,24 @@ func (c *Cluster) CancelMoves(ctx context.Context) (moves int, throttled bool, e
 		return 0, false, err
 	}
 	moving := s.partitionsWhere(Partition.moving)
+	if err := c.cancel(ctx, moving); err != nil {
+		return 0, false, err
+	}
+	if s.hasThrottles() {
+		err = c.clearThrottles(ctx, s)
+	}
+	return len(moving), s.hasThrottles(), err
+}
+
+func (c *Cluster) cancel(ctx context.Context, moving []kafka.TopicPartition) error {
 	for chunk := range slices.Chunk(moving, partitionsPerRequest) {
 		targets := map[kafka.TopicPartition][]kafka.NodeID{}
 		for _, name := range chunk {
 			targets[name] = nil
 		}
 		if err := c.reassign(ctx, targets); err != nil {
-			return 0, false, err
+			return err
 		}
 	}
-	if s.hasThrottles() {
-		err = c.clearThrottles(ctx, s)
-	}
-	return len(moving), s.hasThrottles(), err
+	return nil
 }

@@ -17,8 +17,6 @@ const (
 	quorumTimeout = 4 * time.Second
 	// voterPatience is how long a voter may be silent or behind without remark.
 	voterPatience = 5 * time.Second
-	// voterTimeout is how long a new voter gets to catch up.
-	voterTimeout = 30 * time.Second
 )
 
 // Quorum is the state of the controllers.
@@ -34,8 +32,7 @@ type Voter struct {
 	ID      kafka.NodeID
 	Missing bool
 	// Behind is how many entries it lacks, if it has lacked some for a while.
-	Behind    int64
-	directory [16]byte
+	Behind int64
 }
 
 func (q *Quorum) votersWhere(match func(Voter) bool) (ids []kafka.NodeID) {
@@ -52,6 +49,21 @@ func (q *Quorum) VoterIDs() []kafka.NodeID { return q.votersWhere(func(Voter) bo
 
 // Quorum asks the active controller about the voters.
 func (c *Cluster) Quorum(ctx context.Context) (*Quorum, error) {
+	log, err := c.MetadataLog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return describedQuorum(log.DescribeQuorumResponseTopicPartition), nil
+}
+
+// MetadataLog is what the active controller knows of those who copy its log.
+type MetadataLog struct {
+	kmsg.DescribeQuorumResponseTopicPartition
+	Nodes []kmsg.DescribeQuorumResponseNode
+}
+
+// MetadataLog asks the active controller how far each voter and observer has come.
+func (c *Cluster) MetadataLog(ctx context.Context) (*MetadataLog, error) {
 	limited, cancel := context.WithTimeout(ctx, quorumTimeout)
 	defer cancel()
 	req := kmsg.NewPtrDescribeQuorumRequest()
@@ -71,7 +83,7 @@ func (c *Cluster) Quorum(ctx context.Context) (*Quorum, error) {
 	if err := answer(log.ErrorCode, log.ErrorMessage); err != nil {
 		return nil, err
 	}
-	return describedQuorum(log), nil
+	return &MetadataLog{log, resp.Nodes}, nil
 }
 
 func describedQuorum(log kmsg.DescribeQuorumResponseTopicPartition) *Quorum {
@@ -83,7 +95,7 @@ func describedQuorum(log kmsg.DescribeQuorumResponseTopicPartition) *Quorum {
 	longAgo := func(millis int64) bool { return millis <= 0 || now-millis > voterPatience.Milliseconds() }
 	q := &Quorum{Leader: kafka.NodeID(log.LeaderID)}
 	for _, v := range log.CurrentVoters {
-		voter := Voter{ID: kafka.NodeID(v.ReplicaID), directory: v.ReplicaDirectoryID}
+		voter := Voter{ID: kafka.NodeID(v.ReplicaID)}
 		if voter.ID != q.Leader {
 			voter.Missing = longAgo(v.LastFetchTimestamp)
 			if !voter.Missing && longAgo(v.LastCaughtUpTimestamp) {
@@ -98,52 +110,4 @@ func describedQuorum(log kmsg.DescribeQuorumResponseTopicPartition) *Quorum {
 	slices.Sort(q.Observers)
 	slices.SortFunc(q.Voters, func(a, b Voter) int { return int(a.ID) - int(b.ID) })
 	return q
-}
-
-// AddVoter gives an observer a vote, once it has caught up. Apache Kafka would
-// want its address and directory too, which Klamm knows.
-func (c *Cluster) AddVoter(ctx context.Context, id kafka.NodeID) error {
-	action := fmt.Sprintf("add voter %d", id)
-	q, err := c.Quorum(ctx)
-	if err != nil {
-		return cannot(action, err)
-	}
-	// The controller would wait for it to appear.
-	if !slices.Contains(q.Observers, id) && !slices.Contains(q.VoterIDs(), id) {
-		return cannot(action, errors.New("no controller with that id has joined (start it, and see it among the observers in klamm cluster status)"))
-	}
-	req := kmsg.NewPtrAddRaftVoterRequest()
-	req.VoterID = int32(id)
-	req.TimeoutMillis = int32(voterTimeout.Milliseconds())
-	resp, err := req.RequestWith(ctx, c.one)
-	if err == nil {
-		err = answer(resp.ErrorCode, resp.ErrorMessage)
-	}
-	if err != nil {
-		return cannot(action, err)
-	}
-	return nil
-}
-
-// RemoveVoter takes a controller's vote away.
-func (c *Cluster) RemoveVoter(ctx context.Context, id kafka.NodeID) error {
-	action := fmt.Sprintf("remove voter %d", id)
-	q, err := c.Quorum(ctx)
-	if err != nil {
-		return cannot(action, err)
-	}
-	at := slices.Index(q.VoterIDs(), id)
-	if at < 0 {
-		return fmt.Errorf("no voter has the id %d (the quorum has %s)", id, nodes("voter", q.VoterIDs()))
-	}
-	req := kmsg.NewPtrRemoveRaftVoterRequest()
-	req.VoterID, req.VoterDirectoryID = int32(id), q.Voters[at].directory
-	resp, err := req.RequestWith(ctx, c.one)
-	if err == nil {
-		err = answer(resp.ErrorCode, resp.ErrorMessage)
-	}
-	if err != nil {
-		return cannot(action, err)
-	}
-	return nil
 }

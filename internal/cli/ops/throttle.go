@@ -54,12 +54,21 @@ func (c *Cluster) editLists(ctx context.Context, s *Survey, op kmsg.IncrementalA
 
 // setRates limits the brokers to so many bytes a second, or with 0 lifts the limit.
 func (c *Cluster) setRates(ctx context.Context, s *Survey, ids []kafka.NodeID, rate int64) error {
-	op, value := kmsg.IncrementalAlterConfigOpSet, strconv.FormatInt(rate, 10)
+	op := kmsg.IncrementalAlterConfigOpSet
 	if rate == 0 {
 		op = kmsg.IncrementalAlterConfigOpDelete
 	}
+	return c.editRates(ctx, s, ids, op, rate, balance.LeaderRateKey, balance.FollowerRateKey)
+}
+
+// editRates sets or deletes some of the rates of each broker.
+func (c *Cluster) editRates(ctx context.Context, s *Survey, ids []kafka.NodeID, op kmsg.IncrementalAlterConfigOp, rate int64, keys ...string) error {
+	var edits []configEdit
+	for _, key := range keys {
+		edits = append(edits, configEdit{key, op, strconv.FormatInt(rate, 10)})
+	}
 	for _, id := range ids {
-		err := c.editBroker(ctx, id, configEdit{balance.LeaderRateKey, op, value}, configEdit{balance.FollowerRateKey, op, value})
+		err := c.editBroker(ctx, id, edits...)
 		if err != nil && !s.cannotBeSet(id, err) {
 			return fmt.Errorf("cannot change the throttle of broker %d: %w", id, err)
 		}
@@ -79,6 +88,11 @@ func (c *Cluster) clearThrottles(ctx context.Context, s *Survey) error {
 	if err := c.setRates(ctx, s, s.brokersWhere(func(b *Broker) bool { return b.rate != 0 || !b.Up || b.Silent != nil }), 0); err != nil {
 		return err
 	}
+	return c.clearLists(ctx, s)
+}
+
+// clearLists removes every list but * from the surveyed topics.
+func (c *Cluster) clearLists(ctx context.Context, s *Survey) error {
 	edits := map[string][]configEdit{}
 	for topic, lists := range s.throttled {
 		for _, key := range slices.Sorted(maps.Keys(lists)) {

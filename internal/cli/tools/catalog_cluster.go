@@ -2,5 +2,8 @@ package tools
 
 // clusterTools manage brokers, replicas and the quorum.
 func clusterTools() []Tool {
-	return []Tool{}
+	return []Tool{
+		reassignPartitions(), leaderElection(), preferredReplicaElection(), logDirs(),
+		clusterTool(), metadataQuorum(), brokerAPIVersions(),
+	}
 }
