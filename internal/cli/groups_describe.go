@@ -57,12 +57,12 @@ type groupMemberRow struct {
 	Host       string `json:"host"`
 }
 
-// groupLagRow has nil for what is not known.
+// groupLagRow has -1 for an offset, and nil for a lag, that is not known.
 type groupLagRow struct {
 	Topic      string `json:"topic"`
 	Partition  int32  `json:"partition"`
-	Committed  *int64 `json:"current_offset"`
-	End        *int64 `json:"log_end_offset"`
+	Committed  int64  `json:"current_offset"`
+	End        int64  `json:"log_end_offset"`
 	Lag        *int64 `json:"lag"`
 	LagSeconds *int64 `json:"lag_seconds"`
 	Member     string `json:"member,omitempty"`
@@ -74,7 +74,7 @@ func newGroupReport(group ops.Group, lags []ops.PartitionLag, delays map[kafka.T
 		report.Members = append(report.Members, groupMemberRow{m.ID, m.InstanceID, m.ClientID, m.Address()})
 	}
 	for _, l := range lags {
-		row := groupLagRow{Topic: l.Partition.Topic, Partition: l.Partition.Index, Committed: orNull(l.Committed), End: orNull(l.End)}
+		row := groupLagRow{Topic: l.Partition.Topic, Partition: l.Partition.Index, Committed: l.Committed, End: l.End}
 		if n, known := l.Records(); known {
 			row.Lag = &n
 		}
@@ -104,7 +104,7 @@ func (r groupReport) print(cmd *cobra.Command) {
 	rows := [][]string{{"TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "LAG-SECONDS", "CONSUMER-ID", "HOST"}}
 	for _, p := range r.Partitions {
 		busy[p.Member] = true
-		rows = append(rows, []string{p.Topic, number(p.Partition), cell(p.Committed), cell(p.End), cell(p.Lag), cell(p.LagSeconds), p.Member, hosts[p.Member]})
+		rows = append(rows, []string{p.Topic, number(p.Partition), number(p.Committed), number(p.End), cell(p.Lag), cell(p.LagSeconds), p.Member, hosts[p.Member]})
 	}
 	for _, m := range r.Members {
 		if !busy[m.ID] {
@@ -112,12 +112,4 @@ func (r groupReport) print(cmd *cobra.Command) {
 		}
 	}
 	printTable(cmd, rows)
-}
-
-// orNull makes a negative offset, which is absent, print as null.
-func orNull(n int64) *int64 {
-	if n < 0 {
-		return nil
-	}
-	return &n
 }

@@ -100,13 +100,13 @@ func printReset(cmd *cobra.Command, plan []ops.Move, executed bool) {
 	type moveJSON struct {
 		Topic     string `json:"topic"`
 		Partition int32  `json:"partition"`
-		Old       *int64 `json:"old_offset"`
+		Old       int64  `json:"old_offset"`
 		New       int64  `json:"new_offset"`
 	}
 	rows, moves := [][]string{{"TOPIC", "PARTITION", "OLD-OFFSET", "NEW-OFFSET"}}, []moveJSON{}
 	for _, move := range plan {
 		rows = append(rows, []string{move.Topic, number(move.Partition), number(move.From), number(move.Offset)})
-		moves = append(moves, moveJSON{move.Topic, move.Partition, orNull(move.From), move.Offset})
+		moves = append(moves, moveJSON{move.Topic, move.Partition, move.From, move.Offset})
 	}
 	if !wantsJSON(cmd) {
 		printTable(cmd, rows)

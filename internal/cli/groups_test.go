@@ -109,8 +109,8 @@ func TestLagInSecondsIsTheAgeOfTheFirstUnreadRecord(t *testing.T) {
 	if err := producer.BeginTransaction(); err != nil {
 		t.Fatal(err)
 	}
-	for _, hours := range []time.Duration{3, 1, 2} {
-		if err := producer.ProduceSync(t.Context(), &kgo.Record{Timestamp: time.Now().Add(-hours * time.Hour)}).FirstErr(); err != nil {
+	for _, age := range []time.Duration{3 * time.Hour, time.Hour, 2 * time.Hour} {
+		if err := producer.ProduceSync(t.Context(), &kgo.Record{Timestamp: time.Now().Add(-age)}).FirstErr(); err != nil {
 			t.Fatal(err)
 		}
 	}

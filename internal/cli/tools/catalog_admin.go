@@ -2,5 +2,5 @@ package tools
 
 // adminTools manage groups, configs, offsets and transactions.
 func adminTools() []Tool {
-	return []Tool{consumerGroups()}
+	return []Tool{consumerGroups(), configs(), getOffsets(), deleteRecords(), transactions()}
 }

@@ -12,8 +12,7 @@ import (
 	"github.com/klamm-io/klamm/internal/kafka"
 )
 
-// maxOffsetsFileBytes bounds a CSV or JSON file of offsets.
-const maxOffsetsFileBytes = 64 << 20
+const maxCSVBytes = 32 << 20
 
 type offsetsByGroup map[string]map[kafka.TopicPartition]int64
 
@@ -33,7 +32,7 @@ func offsetsCSVLine(row []string) string {
 // readOffsetsCSV reads what --export prints. A line without a group is for the
 // one group that is named.
 func readOffsetsCSV(path string, named []string) (offsetsByGroup, error) {
-	text, err := config.ReadText(path, maxOffsetsFileBytes)
+	text, err := config.ReadText(path, maxCSVBytes)
 	if err != nil {
 		return nil, err
 	}
