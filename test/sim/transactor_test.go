@@ -84,6 +84,11 @@ func (p *transactor) runLast() bool {
 // runAny gives a transaction one of its fates, and reports whether the producer lives on.
 func (p *transactor) runAny() bool {
 	p.think(p.millis(5, 150))
+	if !p.calm.Load() && p.oneIn(20) { // it is replaced between two transactions
+		p.startSuccessor()
+		p.finish(p.begin())
+		return false
+	}
 	t := p.begin()
 	filled := p.fill(t)
 	p.think(p.millis(1, 150))
@@ -100,15 +105,28 @@ func (p *transactor) runAny() bool {
 		time.Sleep(p.transactionTimeout - p.millis(1, 300))
 		p.commit(t)
 	default:
-		p.alongside(p.name+"+", func(c *client) { c.newTransactor(t.id).succeed() })
-		if time.Sleep(p.millis(1, 400)); p.oneIn(2) || p.fill(t) {
+		if p.startSuccessor(); p.oneIn(2) {
 			p.commit(t)
 		} else {
-			p.abort(t)
+			p.finish(t)
 		}
 		return false
 	}
 	return true
+}
+
+func (p *transactor) startSuccessor() {
+	id := p.transactionalID
+	p.alongside(p.name+"+", func(c *client) { c.newTransactor(id).succeed() })
+	time.Sleep(p.millis(1, 400))
+}
+
+func (p *transactor) finish(t *transaction) {
+	if p.fill(t) {
+		p.commit(t)
+	} else {
+		p.abort(t)
+	}
 }
 
 // succeed takes over the id of a producer that is still at work.
