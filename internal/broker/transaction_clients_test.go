@@ -270,7 +270,13 @@ func TestAPartitionWithNoLeaderHoldsUpOnlyItsOwnTransaction(t *testing.T) {
 	c.must(stuck.BeginTransaction())
 	c.must(stuck.ProduceSync(c.ctx, &kgo.Record{Topic: "lone"}).FirstErr())
 	state := func() string {
-		described, _ := c.admin.DescribeTransactions(c.ctx, "stuck")
+		var described kadm.DescribedTransactions
+		// The client may still take the stopped node for the coordinator, and gives up when that refuses.
+		c.await("an answer", func() bool {
+			described, err = c.admin.DescribeTransactions(c.ctx, "stuck")
+			return err == nil
+		})
+		c.must(described["stuck"].Err)
 		return described["stuck"].State
 	}
 

@@ -3,7 +3,6 @@
 package nowait
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"testing"
@@ -30,7 +29,7 @@ func TestRangeWithAMissingPageIsNotTakenForCached(t *testing.T) {
 		t.Error("the cache was misjudged")
 	}
 	p := make([]byte, 8)
-	if n := ReadCached(fd, p, far+1); !bytes.HasPrefix([]byte("ata"), p[:n]) {
+	if n := ReadCached(fd, p, far+1); n > 3 || string(p[:n]) != "ata"[:n] {
 		t.Errorf("read %q", p[:n])
 	}
 }
