@@ -60,7 +60,9 @@ func (p *Partition) take(answer *kmsg.FetchResponseTopicPartition, epoch kafka.L
 	case err != nil:
 		return err
 	case answer.DivergingEpoch.EndOffset >= 0:
-		return p.diverge(EpochEnd{kafka.LeaderEpoch(answer.DivergingEpoch.Epoch), kafka.Offset(answer.DivergingEpoch.EndOffset)}, start)
+		return p.diverge(EpochEnd{kafka.LeaderEpoch(answer.DivergingEpoch.Epoch), kafka.Offset(answer.DivergingEpoch.EndOffset)}, start, epoch)
+	case p.cannotCompare(p.log().Offsets().End, start, epoch):
+		return p.startOver(start, 0, leaderDeletedTail)
 	case len(answer.RecordBatches) > 0 && purgedEnd != p.log().PurgedEnd() && max(purgedEnd, p.log().PurgedEnd()) > p.log().Offsets().End:
 		// Below a purge, a copy must come whole from logs that had purged alike. Else
 		// we may hold records whose tombstones or markers we never get.
@@ -85,13 +87,25 @@ func (p *Partition) take(answer *kmsg.FetchResponseTopicPartition, epoch kafka.L
 	return nil
 }
 
+const leaderDeletedTail = "the leader has deleted the records at which this replica may differ from it"
+
+// cannotCompare reports whether the log, up to end, has uncommitted records that lie
+// below the leader's start. The leader has forgotten its epochs there, so it takes
+// any history for its own.
+func (p *Partition) cannotCompare(end, leaderStart kafka.Offset, epoch kafka.LeaderEpoch) bool {
+	return end <= leaderStart && end > max(p.HighWatermark(), p.log().Offsets().Start) && p.log().EpochAt(end-1) != epoch
+}
+
 // diverge cuts the log back to where it may last agree with the leader's. The next
 // fetch shows whether it does, or has to go back another epoch.
-func (p *Partition) diverge(leaders EpochEnd, leaderStart kafka.Offset) error {
+func (p *Partition) diverge(leaders EpochEnd, leaderStart kafka.Offset, epoch kafka.LeaderEpoch) error {
 	_, ours := p.log().EndOfEpoch(leaders.Epoch)
 	end, had := min(ours, leaders.End), p.log().Offsets().End
 	if end >= had {
 		return p.startOver(leaderStart, 0, "this replica has deleted the records at which it differs from the leader")
+	}
+	if p.cannotCompare(end, leaderStart, epoch) {
+		return p.startOver(leaderStart, 0, leaderDeletedTail)
 	}
 	if committed := p.HighWatermark(); end < committed {
 		p.manager.opts.Logger.Warn("dropping committed records that the new leader does not have",

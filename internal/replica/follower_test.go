@@ -45,6 +45,28 @@ func TestAFollowerGoesBackEpochByEpochUntilTheHistoriesAgree(t *testing.T) {
 	})
 }
 
+func TestAFollowerKeepsNoStrayRecordBelowTheLeadersStart(t *testing.T) {
+	// The stray tail ends at the leader's start, or beyond it.
+	for _, stray := range [][]string{{"stray", "stray"}, {"stray", "stray", "stray"}} {
+		play(t, nil, func(s *script) {
+			s.write("common")
+			s.settle(2, 3)
+			s.write(stray...)
+			s.elect(2, 3)
+			s.write("x", "y", "z")
+			s.settle(3)
+			_, err := s.leader().DeleteRecords(3)
+			must(s, err)
+			// The first answer must do it: after that the follower could be elected.
+			if s.fetch(1); s.on(1).log().Offsets().Start != 3 {
+				s.Errorf("with %d stray records the follower has %+v", len(stray), s.on(1).log().Offsets())
+			}
+			s.settle(1)
+			s.wantLog(1, "z")
+		})
+	}
+}
+
 func TestAConsumerCanTellThatAnUncleanLeaderLacksWhatItRead(t *testing.T) {
 	play(t, nil, func(s *script) {
 		s.write("a")
