@@ -50,6 +50,7 @@ type Coordinator struct {
 	opts           Options
 	runtime        *coordinator.Runtime[*shard]
 	partitionCount atomic.Int32
+	starts         starts
 }
 
 // New returns a coordinator that leads no partition yet.
