@@ -141,15 +141,17 @@ func (s *state) applySchema(k key, raw []byte) error {
 		return errors.New("it lacks a subject, a version, an id or a schema")
 	}
 	value.Format = cmp.Or(value.Format, schema.Avro)
-	if old != nil && old.id == value.ID && old.Text == value.Text {
+	fresh := newDefinition(&value.content, k.Subject.context(), value.ID)
+	if old != nil && old.id == value.ID && old.text == fresh.text {
 		s.mark(old, value.Deleted)
 		return nil
 	}
 	s.remove(old)
 	d := s.space(k.Subject.context()).definitions[value.ID]
 	if d == nil {
-		d = s.define(k.Subject.context(), &value)
-	} else if d.Text != value.Text {
+		d = fresh
+		s.define(d, value.GUID)
+	} else if d.text != fresh.text {
 		s.rivals[k] = d
 		return fmt.Errorf("it gives the id %d to %v, and %v has that for another schema", value.ID, subjectVersion{k.Subject, k.Version}, d.uses[0].place())
 	}
@@ -166,17 +168,22 @@ func (s *state) applySchema(k key, raw []byte) error {
 	return nil
 }
 
-func (s *state) define(in schemaContext, value *schemaValue) *definition {
-	d := &definition{content: value.content, context: in, id: value.ID, guid: value.guid()}
-	s.space(in).definitions[d.id] = d
-	s.byGUID[d.guid] = append(s.byGUID[d.guid], d)
-	if stored, ok := parseGUID(value.GUID); ok && stored != d.guid {
-		d.guid, s.byGUID[stored] = stored, append(s.byGUID[stored], d)
+func (s *state) define(d *definition, storedGUID string) {
+	if len(d.References) == 0 && d.contract == (contract{}) {
+		if s.lastPlain == nil || s.lastPlain.Format != d.Format {
+			s.lastPlain = d.traits
+		}
+		d.traits = s.lastPlain
+	}
+	s.space(d.context).definitions[d.id] = d
+	s.byGUID.add(d.guid, d)
+	if stored, ok := parseGUID(storedGUID); ok && stored != d.guid {
+		d.guid = stored
+		s.byGUID.add(stored, d)
 	}
 	for _, r := range d.References {
-		s.referrers[r.target(in)] = append(s.referrers[r.target(in)], d)
+		s.referrers[r.target(d.context)] = append(s.referrers[r.target(d.context)], d)
 	}
-	return d
 }
 
 // mark soft-deletes a version, or brings it back.
@@ -203,8 +210,8 @@ func (s *state) remove(v *version) {
 		return
 	}
 	delete(s.contexts[d.context].definitions, d.id)
-	drop(s.byGUID, d.guid, d)
-	drop(s.byGUID, d.content.guid(), d)
+	s.byGUID.drop(d.guid, d)
+	s.byGUID.drop(d.content().guid(), d)
 	for _, r := range d.References {
 		drop(s.referrers, r.target(d.context), d)
 	}

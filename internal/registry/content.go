@@ -33,10 +33,15 @@ func (v subjectVersion) String() string {
 
 // content is all that an id stands for. It never changes.
 type content struct {
+	traits
+	Text string `json:"schema"`
+}
+
+// traits are a content less its text.
+type traits struct {
 	Format     schema.Format `json:"schemaType,omitempty"`
 	References []reference   `json:"references,omitempty"`
 	contract
-	Text string `json:"schema"`
 }
 
 func (c *content) equal(other *content) bool {

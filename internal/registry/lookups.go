@@ -21,7 +21,7 @@ type schemaReply struct {
 }
 
 func (g *registry) definitionReply(r request, d *definition) (schemaReply, error) {
-	reply := schemaReply{GUID: d.guid.String(), content: d.content}
+	reply := schemaReply{GUID: d.guid.String(), content: *d.content()}
 	// Another format gives the stored text, which then need not be parsed.
 	if format := r.query.Get("format"); format == "serialized" && d.Format == schema.Protobuf || format == "resolved" && d.Format == schema.Avro {
 		parsed, err := g.parser.stored(d)

@@ -56,7 +56,7 @@ func (g *registry) readOffer(r request, to subject, body schemaBody) (*offer, er
 		if latest == nil || o.isEmpty() {
 			return nil, refuse(invalidSchema, `Invalid schema: the request has no text in "schema"`)
 		}
-		o.Format, o.Text, o.References = latest.Format, latest.Text, slices.Clone(latest.References)
+		o.Format, o.Text, o.References = latest.Format, latest.text.unpack(), slices.Clone(latest.References)
 	}
 	for i, ref := range o.References {
 		// The latest is pinned, as an id must keep its meaning.
@@ -112,7 +112,8 @@ func (g *registry) matchText(o *offer, among history) *version {
 	sameReferences := func(v *version) bool {
 		return slices.Equal(v.References, o.References) || o.config.Normalize && slices.Equal(sortedReferences(v.References), o.References)
 	}
-	if v := among.where(func(v *version) bool { return v.Text == o.Text && sameReferences(v) }).last(); v != nil {
+	text := pack(o.Text)
+	if v := among.where(func(v *version) bool { return v.text == text && sameReferences(v) }).last(); v != nil {
 		return v
 	}
 	for _, v := range slices.Backward(among) {

@@ -43,7 +43,7 @@ func (p *parser) stored(d *definition) (*schema.Schema, error) {
 	if parsed := p.lookUp(d); parsed != nil {
 		return parsed, nil
 	}
-	parsed, err := p.resolve(d.context, &d.content)
+	parsed, err := p.resolve(d.context, d.content())
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (p *parser) resolve(in schemaContext, c *content) (*schema.Schema, error) {
 		if v == nil {
 			return schema.Source[subjectVersion]{}, fmt.Errorf("there is no %v", at)
 		}
-		found := source(v.context, &v.content)
+		found := source(v.context, v.content())
 		found.Parsed = p.lookUp(v.definition)
 		return found, nil
 	})

@@ -93,12 +93,12 @@ func put[T any](k key, value T) store.Record {
 func (v *version) key() key { return key{Type: schemaKey, Subject: v.subject, Version: v.number} }
 
 func (v *version) record(deleted bool) store.Record {
-	value := schemaValue{Subject: v.subject, Version: v.number, ID: v.id, content: v.content, Deleted: deleted}
+	value := schemaValue{Subject: v.subject, Version: v.number, ID: v.id, content: *v.content(), Deleted: deleted}
 	if value.Format == schema.Avro {
 		value.Format = ""
 	}
 	// Only then might another release, or another registry, work out a different one.
-	if !v.isEmpty() || v.guid != v.content.guid() {
+	if !v.isEmpty() || v.guid != value.guid() {
 		value.GUID = v.guid.String()
 	}
 	return put(v.key(), value)

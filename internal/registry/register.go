@@ -109,7 +109,7 @@ func (g *registry) evolved(o *offer, all history, wanted int32) (*version, error
 	}
 	in := o.subject.context()
 	for _, d := range g.state.definitionsOf(o.guid()) {
-		if d.context == in && d.equal(&o.content) {
+		if d.context == in && d.content().equal(&o.content) {
 			return &version{definition: d, subject: o.subject, number: number}, nil
 		}
 	}
@@ -121,7 +121,7 @@ func (g *registry) evolved(o *offer, all history, wanted int32) (*version, error
 }
 
 func (o *offer) definedAs(id schemaID) *definition {
-	return &definition{content: o.content, context: o.subject.context(), guid: o.guid(), id: id}
+	return newDefinition(&o.content, o.subject.context(), id)
 }
 
 // imported is evolved for an offer that brings its id. Nothing is checked but that no

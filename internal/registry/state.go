@@ -16,7 +16,8 @@ type schemaID int32
 
 // definition is a schema under its id.
 type definition struct {
-	content
+	*traits
+	text    packedText
 	context schemaContext
 	guid    guid
 	id      schemaID
@@ -25,6 +26,12 @@ type definition struct {
 	// forms are worked out when they are first needed.
 	forms atomic.Pointer[forms]
 }
+
+func newDefinition(c *content, in schemaContext, id schemaID) *definition {
+	return &definition{traits: new(c.traits), text: pack(c.Text), context: in, guid: c.guid(), id: id}
+}
+
+func (d *definition) content() *content { return &content{traits: *d.traits, Text: d.text.unpack()} }
 
 // version is a definition's place in a subject. It never changes: a soft delete replaces it.
 type version struct {
@@ -90,7 +97,7 @@ type state struct {
 	mu        sync.RWMutex
 	subjects  map[subject]history
 	contexts  map[schemaContext]*idSpace
-	byGUID    map[guid][]*definition
+	byGUID    guidIndex
 	referrers map[subjectVersion][]*definition
 	configs   map[subject]storedConfig
 	modes     map[subject]mode
@@ -98,11 +105,13 @@ type state struct {
 	spellings map[key][]string
 	// rivals are the records that were passed over for claiming a definition's id.
 	rivals map[key]*definition
+	// lastPlain is shared by definitions that have only a format, as most do.
+	lastPlain *traits
 }
 
 func newState(logger *slog.Logger) *state {
 	return &state{
-		logger: logger, subjects: map[subject]history{}, contexts: map[schemaContext]*idSpace{}, byGUID: map[guid][]*definition{},
+		logger: logger, subjects: map[subject]history{}, contexts: map[schemaContext]*idSpace{}, byGUID: newGUIDIndex(),
 		referrers: map[subjectVersion][]*definition{}, configs: map[subject]storedConfig{}, modes: map[subject]mode{},
 		spellings: map[key][]string{}, rivals: map[key]*definition{},
 	}
@@ -139,7 +148,7 @@ func (s *state) definition(in schemaContext, id schemaID) *definition {
 func (s *state) definitionsOf(g guid) []*definition {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return slices.Clone(s.byGUID[g])
+	return s.byGUID.find(g)
 }
 
 // usesOf returns the versions that are d, by subject and number.
