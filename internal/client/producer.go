@@ -81,6 +81,11 @@ func (o ProducerTuning) guarantees(p *config.Properties) ([]kgo.Opt, error) {
 	return append(opts, kgo.AllowIdempotentProduceCancellation()), nil
 }
 
+// IsSticky reports whether [Partitioner] keeps records together that may go anywhere.
+func IsSticky(p *config.Properties) bool {
+	return SimpleName(p.Text("partitioner.class", "")) != "RoundRobinPartitioner"
+}
+
 // Partitioner chooses partitions as the Java client does.
 func Partitioner(p *config.Properties) (kgo.Partitioner, error) {
 	const stickyBytes = 64 << 10

@@ -2,10 +2,8 @@ package restproxy
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -35,7 +33,7 @@ func (s *scanner) expected(what string) error {
 	if s.at >= len(s.text) {
 		return badRequest("the JSON ends where %s should follow", what)
 	}
-	return badRequest("the JSON has %.12q at byte %d, where %s belongs", s.text[s.at:], s.at+1, what)
+	return badRequest("the JSON has %.12q at byte %d, where %s belongs", s.text[s.at:min(s.at+12*utf8.UTFMax, len(s.text))], s.at+1, what)
 }
 
 func isBlank(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
@@ -59,8 +57,13 @@ func (s *scanner) takes(c byte) bool {
 	return found
 }
 
+func (s *scanner) atEnd() bool {
+	s.peek()
+	return s.at == len(s.text)
+}
+
 func (s *scanner) end() error {
-	if s.peek(); s.at < len(s.text) {
+	if !s.atEnd() {
 		return s.expected("nothing more")
 	}
 	return nil
@@ -77,6 +80,12 @@ func (s *scanner) object(depth int, member func(quotedName []byte) error) (err e
 		}
 		if s.peek() != '"' {
 			return s.expected("a name in quotes")
+		}
+		if member == nil && depth < maxDepth {
+			if end := plainMembers(s.text, s.at); end > s.at {
+				s.at = end
+				continue
+			}
 		}
 		var name []byte
 		if member == nil {
@@ -211,22 +220,6 @@ func (s *scanner) quoted() error {
 		}
 		s.at, s.untidy = s.at+width, true
 	}
-}
-
-// plainBytes counts the bytes before the first quote, backslash or control character.
-func plainBytes(text []byte) (n int) {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	// Taking c from each of eight bytes sets the high bit of the first one that is below c.
-	for ; n+8 <= len(text); n += 8 {
-		word := binary.LittleEndian.Uint64(text[n:])
-		if hits := ((word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) &^ word & highs; hits != 0 {
-			return n + bits.TrailingZeros64(hits)/8
-		}
-	}
-	for n < len(text) && text[n] >= ' ' && text[n] != '"' && text[n] != '\\' {
-		n++
-	}
-	return n
 }
 
 const escapeLetters, escapedBytes = `"\bfnrt`, "\"\\\b\f\n\r\t"

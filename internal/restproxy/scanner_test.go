@@ -51,12 +51,16 @@ func FuzzScannerAgreesWithTheLibrary(f *testing.F) {
 }
 
 func TestScannerAgreesWithTheLibraryOnEveryChangedByte(t *testing.T) {
-	const text = `{"records":[{"key":[0,-2.5e3,true ,null,{}],"value":"01234567 é \" \\ \u00e9\ud83d\ude00\u001f"}]}`
-	for i := range len(text) {
-		agreesWithTheLibrary(t, text[:i])
-		agreesWithTheLibrary(t, text[:i]+text[i+1:])
-		for c := range 256 {
-			agreesWithTheLibrary(t, text[:i]+string([]byte{byte(c)})+text[i+1:])
+	for _, text := range []string{
+		`{"records":[{"key":[0,-2.5e3,true ,null,{}],"value":"01234567 é \" \\ \u00e9\ud83d\ude00\u001f"}]}`,
+		`[{"":0,"a long name":12345678901,"b":"","c":"more than a word é","d":1.5,"e":7},{"f":10,"g":"the last of the text"}]`,
+	} {
+		for i := range len(text) {
+			agreesWithTheLibrary(t, text[:i])
+			agreesWithTheLibrary(t, text[:i]+text[i+1:])
+			for c := range 256 {
+				agreesWithTheLibrary(t, text[:i]+string([]byte{byte(c)})+text[i+1:])
+			}
 		}
 	}
 }

@@ -108,7 +108,9 @@ func readProducerSettings(env service.Env, p *config.Properties) (producerSettin
 	var shortcut *bulk.Options
 	if !p.Has("retries") {
 		codec, _ := record.TopicCodec(p.Choice("compression.type", "none", client.Codecs()...))
-		shortcut = &bulk.Options{Codec: codec, Partitioner: client.NamedFirst(partitioner), BatchBytes: int(batchBytes), Size: storedBytes}
+		shortcut = &bulk.Options{
+			Codec: codec, Partitioner: client.NamedFirst(partitioner), Sticky: client.IsSticky(p), BatchBytes: int(batchBytes), Size: storedBytes,
+		}
 	}
 	return producerSettings{
 		batchBytes: int(batchBytes), bulk: shortcut,

@@ -108,7 +108,7 @@ func (req *v2Request) parse(partition int32) error {
 	if err != nil {
 		return err
 	}
-	if s.peek(); s.end() == nil {
+	if s.atEnd() {
 		return unprocessable(`the request has no body, and needs one such as {"records":[{"value":null}]}`)
 	}
 	err = s.object(0, func(name []byte) error {

@@ -22,7 +22,11 @@ type room struct {
 // pack returns each record's partition, and the batches. Both are the room's.
 func (r *room) pack(l *lane, t topic, records []*kgo.Record, opts Options) (partitions []int32, batches []*batch) {
 	known := l.topic(t, opts.Partitioner)
-	r.sort(records, chooser(known.partitioner, len(t.leaders)), len(t.leaders))
+	choose := chooser(known.partitioner, len(t.leaders))
+	if opts.Sticky {
+		choose = sticking(known.partitioner, choose)
+	}
+	r.sort(records, choose, len(t.leaders))
 	var start int32
 	var total int
 	free := r.bytes
@@ -82,6 +86,22 @@ func chooser(p kgo.TopicPartitioner, partitions int) func(*kgo.Record) int {
 	return func(r *kgo.Record) int {
 		*queues = emptyQueues(partitions)
 		return byBackup.PartitionByBackup(r, partitions, queues)
+	}
+}
+
+// sticking sends all records that may go anywhere after the first of them. The
+// partitioner still sees each, so that it has moved on by the next write.
+func sticking(p kgo.TopicPartitioner, choose func(*kgo.Record) int) func(*kgo.Record) int {
+	first := -1
+	return func(r *kgo.Record) int {
+		chosen := choose(r)
+		if p.RequiresConsistency(r) {
+			return chosen
+		}
+		if first < 0 {
+			first = chosen
+		}
+		return first
 	}
 }
 

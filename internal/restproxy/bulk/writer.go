@@ -29,6 +29,9 @@ type Options struct {
 	Codec record.Codec
 	// Partitioner must give the partition of a record that names one.
 	Partitioner kgo.Partitioner
+	// Sticky keeps the records that may go to any partition in one batch. Each further
+	// batch would cost the broker a sync.
+	Sticky bool
 	// BatchBytes bounds what is sent at once, before compression.
 	BatchBytes int
 	// Size returns at least what a record takes in a batch of its own.

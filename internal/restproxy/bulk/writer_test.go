@@ -106,6 +106,31 @@ func (g *rig) store(records []*kgo.Record) []*kgo.Record {
 	return records
 }
 
+func TestStickyWritesKeepKeylessRecordsTogetherAndMoveOn(t *testing.T) {
+	g := start(t, record.None, 1)
+	g.opts.Sticky, g.opts.BatchBytes = true, 1<<20
+	g.create(4, nil)
+	keyless := map[int32]bool{}
+	// The next partition is a random one: that one of four is never taken has a chance of 1 in 10¹².
+	for range 100 {
+		records := g.store(g.records(MinRecords, true))
+		first := records[slices.IndexFunc(records, func(r *kgo.Record) bool { return r.Key == nil })].Partition
+		keyless[first] = true
+		for _, r := range records {
+			want := first
+			if r.Key != nil {
+				want = int32(kgo.StickyKeyPartitioner(nil).ForTopic("t").Partition(r, 4))
+			}
+			if r.Partition != want {
+				t.Fatalf("the record with the key %q is in partition %d, want %d", r.Key, r.Partition, want)
+			}
+		}
+	}
+	if len(keyless) != 4 {
+		t.Errorf("records without keys went to %v", keyless)
+	}
+}
+
 func (g *rig) noDoubt(r *kgo.Record, cause error) { g.Fatalf("%s: %v", r.Value, cause) }
 
 // wantStored checks that the topic holds so many, and these where they say.
