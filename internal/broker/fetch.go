@@ -25,6 +25,8 @@ const (
 	// A reply is full once it holds this many files open, or this much in memory.
 	maxReplyFiles       = 256
 	maxReplyCopiedBytes = 4 << 20
+	// It is also full once the next batches of this many partitions have not fitted.
+	maxMisfits = 16
 	// maxFetchWait bounds how long a request holds a connection that may be dead.
 	maxFetchWait = 5 * time.Minute
 	// overdrawnFetchWait is the same for one that is beyond the memory budget.
@@ -74,6 +76,7 @@ type fetch struct {
 	err       error // for the request as a whole
 	sessionID int32
 	resting   bool // the session has more partitions than the items
+	backlog   backlog
 	endpoints leaderDirectory
 	// hurry, unless it is 0, is the longest that the reply should still wait.
 	hurry time.Duration
@@ -192,8 +195,9 @@ func (f *fetch) read(again bool) (due bool) {
 	room := min(int(f.request.MaxBytes), f.broker.cfg.FetchMaxBytes)
 	read := f.reader()
 	read.Again = again
-	var total, files, copied int
-	for i := range f.items {
+	var total, files, copied, misfits int
+	full := func() bool { return files >= maxReplyFiles || copied >= maxReplyCopiedBytes || misfits >= maxMisfits }
+	for i := 0; i < len(f.items) || !full() && f.takeBacklog(); i++ {
 		item := &f.items[i]
 		if item.partition == nil {
 			item.result, due = replica.FailedRead(), true
@@ -201,7 +205,7 @@ func (f *fetch) read(again bool) (due bool) {
 		}
 		read.Position = item.position
 		read.MaxBytes, read.AtLeastOne = min(read.MaxBytes, room-total), total == 0
-		if files >= maxReplyFiles || copied >= maxReplyCopiedBytes {
+		if full() {
 			read.MaxBytes = 0
 		}
 		item.result, item.err = item.partition.Read(&read)
@@ -212,6 +216,9 @@ func (f *fetch) read(again bool) (due bool) {
 			copied += result.Span.Length
 		}
 		copied += abortedEntryBytes * len(result.Aborted)
+		if result.Span.Partial && result.Span.Length == 0 && read.MaxBytes < item.position.MaxBytes {
+			misfits++
+		}
 		// Waiting cannot lengthen a span that a limit has ended.
 		due = due || item.redirects() || result.Span.Partial
 		if result.Throttled > 0 {
@@ -221,7 +228,7 @@ func (f *fetch) read(again bool) (due bool) {
 			f.hasten(newsDelay)
 		}
 	}
-	return due || total >= int(f.request.MinBytes) || len(f.items) == 0 && !f.resting
+	return due || full() || total >= int(f.request.MinBytes) || len(f.items) == 0 && !f.resting
 }
 
 // redirects reports whether the client has to do something else than read on.
@@ -298,6 +305,6 @@ func (f *fetch) nameLeaders(c *wire.Client) {
 func (f *fetch) recycle() {
 	f.dropConversion()
 	f.items, f.endpoints, f.err, f.sessionID, f.hurry, f.resting = reset(f.items), nil, nil, 0, 0, false
-	f.client, f.throttleMillis, f.authorizedUnder = nil, 0, nil
+	f.client, f.throttleMillis, f.authorizedUnder, f.backlog = nil, 0, nil, backlog{entries: reset(f.backlog.entries)}
 	f.broker.fetches.put(f)
 }

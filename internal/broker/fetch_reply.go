@@ -16,6 +16,9 @@ import (
 
 // The Fetch reply has an encoder of its own, as kmsg's needs the records in memory.
 
+// partitionFieldBytes is room for what a reply says of a partition, beside its lists.
+const partitionFieldBytes = 128
+
 func (k fetchKey) topicKey() fetchKey { return fetchKey{topic: k.topic, topicID: k.topicID} }
 
 // topicRun returns how many of the items are of the first one's topic, in a row.
@@ -78,6 +81,8 @@ func (f *fetch) Encode(out *wire.Output) error {
 	e := fetchEncoder{Output: out, version: f.request.Version}
 	if f.conversion != nil {
 		f.conversion.handTo(out)
+	} else if len(f.items) > 1 {
+		out.Grow(len(f.items)*partitionFieldBytes + f.copiedBytes())
 	}
 	if e.version >= 1 {
 		e.int32(f.throttleMillis)
@@ -117,8 +122,7 @@ func (f *fetch) Encode(out *wire.Output) error {
 
 // encodePartition reads the records only now, so it may have to start over.
 func (f *fetch) encodePartition(e fetchEncoder, item *fetchItem) {
-	const fieldBytes = 128
-	e.Grow(fieldBytes + abortedEntryBytes*len(item.result.Aborted))
+	e.Grow(partitionFieldBytes + abortedEntryBytes*len(item.result.Aborted))
 	start := len(e.Buf)
 	f.encodeFields(e, item)
 	if f.wantsMessages() {

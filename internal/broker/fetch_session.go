@@ -77,9 +77,7 @@ func (c *sessionCache) begin(f *fetch, view sessionView) (sessionUse, error) {
 	}
 	use.mu.Lock()
 	sound, size := use.update(req), len(use.byKey)
-	for _, e := range f.reserveFor(use.session, use.due(view, use.began, c.lagTime)) {
-		f.items = append(f.items, e.item())
-	}
+	f.takeEntries(use.session, f.putOffBacklog(use, use.due(view, use.began, c.lagTime)))
 	use.mu.Unlock()
 
 	if use.incremental && size == 0 {
@@ -95,6 +93,13 @@ func (c *sessionCache) begin(f *fetch, view sessionView) (sessionUse, error) {
 	}
 	f.sessionID, f.resting = use.id, size > len(f.items)
 	return use, nil
+}
+
+// takeEntries adds items for entries of a session, which is locked.
+func (f *fetch) takeEntries(s *session, entries []*sessionEntry) {
+	for _, e := range f.reserveFor(s, entries) {
+		f.items = append(f.items, e.item())
+	}
 }
 
 func eachAsk(req *kmsg.FetchRequest, fn func(fetchAsk)) {
@@ -224,7 +229,7 @@ func (u sessionUse) finish(f *fetch) {
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	kept := 0
+	kept, lastTurn := 0, u.turns
 	for i := range f.items {
 		if u.answer(&f.items[i]) || !u.incremental {
 			f.items[kept] = f.items[i]
@@ -232,5 +237,5 @@ func (u sessionUse) finish(f *fetch) {
 		}
 	}
 	f.items = slices.Delete(f.items, kept, len(f.items))
-	u.dropResting()
+	u.requeue(lastTurn)
 }

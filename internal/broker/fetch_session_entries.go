@@ -23,8 +23,9 @@ type sessionEntries struct {
 	byKey map[fetchKey]*sessionEntry
 	awake []*sessionEntry
 	alarm replica.Alarm[*sessionEntry]
-	rung  []*sessionEntry
 	turns uint64
+	// These are empty between calls.
+	rung, served []*sessionEntry
 	// All are woken when the view changes, and at the time of the next round.
 	view      sessionView
 	nextRound time.Time
@@ -96,6 +97,22 @@ func (s *sessionEntries) wake(e *sessionEntry) {
 
 func (s *sessionEntries) dropResting() {
 	s.awake = slices.DeleteFunc(s.awake, func(e *sessionEntry) bool { return !e.awake })
+}
+
+// requeue is dropResting, and moves to the back those that were served after a turn. That
+// leaves the next request little to sort.
+func (s *sessionEntries) requeue(turn uint64) {
+	waiting := s.awake[:0]
+	for _, e := range s.awake {
+		if e.awake && e.turn > turn {
+			s.served = append(s.served, e)
+		} else if e.awake {
+			waiting = append(waiting, e)
+		}
+	}
+	waiting = append(waiting, s.served...)
+	clear(s.awake[len(waiting):])
+	s.awake, s.served = waiting, reset(s.served)
 }
 
 // wakeChanged wakes the entries whose alarm has rung, and returns them.

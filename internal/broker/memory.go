@@ -57,22 +57,24 @@ func (f *fetch) reserveFor(s *session, entries []*sessionEntry) []*sessionEntry 
 	entries = slices.Clone(entries)
 	s.mu.Unlock()
 	defer s.mu.Lock()
-	if f.client.Reserve(len(entries)*fetchedEntryBytes) != nil {
+	if f.client.Reserve((len(f.items)+len(entries))*fetchedEntryBytes) != nil {
 		return nil
 	}
 	return entries
 }
 
 // replyBytes returns the memory that encoding the reply takes.
-func (f *fetch) replyBytes() int {
-	copied := 0
+func (f *fetch) replyBytes() int { return len(f.items)*fetchedEntryBytes + 2*f.copiedBytes() }
+
+// copiedBytes returns how much of the reply's records and their lists is not sent from files.
+func (f *fetch) copiedBytes() (copied int) {
 	for i := range f.items {
 		result := &f.items[i].result
 		if copied += abortedEntryBytes * len(result.Aborted); result.Span.Length < sendFileBytes {
 			copied += result.Span.Length
 		}
 	}
-	return len(f.items)*fetchedEntryBytes + 2*copied
+	return copied
 }
 
 // metadataBytes returns the memory that describing some topics takes, or all of them.

@@ -165,6 +165,10 @@ func (l *Log) Locate(q Query) (Span, error) {
 			l.mu.Unlock()
 			return Span{}, err
 		}
+		if q.MaxBytes < record.HeaderSize && !q.AtLeastOne {
+			l.mu.Unlock()
+			return Span{Partial: true}, nil
+		}
 		v := l.view(l.segmentAt(from))
 		first, last := l.recent.find(v.seg, from), v.size
 		if q.Limit < v.end {
