@@ -122,36 +122,42 @@ func (k *checker) checkSum() error {
 	return &damageError{path: k.file.path, cause: errStampSum}
 }
 
-// eachFrom calls fn with each batch from the one that reaches an offset, whole and
-// checked. It starts at an entry of the index, which vouches for its batch's offset.
-func (v *segmentView) eachFrom(from kafka.Offset, fn func(b record.Batch, position int64) error) error {
-	return v.walk(func(c *cursor) error {
-		k := v.checker(c)
-		if from > v.seg.base {
-			at, err := v.offsets.search(byKey, int64(from-v.seg.base))
+// checkerFrom returns a checker on the first batch that reaches an offset. It starts at an
+// entry of the index, which vouches for its batch's offset.
+func (v *segmentView) checkerFrom(c *cursor, from kafka.Offset) (checker, error) {
+	k := v.checker(c)
+	if from > v.seg.base {
+		at, err := v.offsets.search(byKey, int64(from-v.seg.base))
+		if err != nil {
+			return k, err
+		}
+		if v.jump(c, at.before); c.position > 0 {
+			b, err := c.header()
 			if err != nil {
-				return err
+				return k, err
 			}
-			if v.jump(c, at.before); c.position > 0 {
-				b, err := c.header()
-				if err != nil {
-					return err
-				}
-				// A fence may reach further than the entry's batch did.
-				if k.sum = noStampSum; b.LastOffset() < from {
-					k.advance(b)
-				}
+			// A fence may reach further than the entry's batch did.
+			if k.sum = noStampSum; b.LastOffset() < from {
+				k.advance(b)
 			}
 		}
-		for !c.done() {
-			b, err := k.checkedHeader()
-			if err != nil {
-				return err
-			}
-			if b.LastOffset() >= from {
-				break
-			}
-			k.advance(b)
+	}
+	for !c.done() {
+		b, err := k.checkedHeader()
+		if err != nil || b.LastOffset() >= from {
+			return k, err
+		}
+		k.advance(b)
+	}
+	return k, nil
+}
+
+// eachFrom calls fn with each batch from the one that reaches an offset, whole and checked.
+func (v *segmentView) eachFrom(from kafka.Offset, fn func(b record.Batch, position int64) error) error {
+	return v.walk(func(c *cursor) error {
+		k, err := v.checkerFrom(c, from)
+		if err != nil {
+			return err
 		}
 		buf := scanBuffers.Get().(*scanBuffer)
 		defer scanBuffers.Put(buf)
@@ -182,19 +188,40 @@ func (s Span) Check() error {
 	if v.seg != s.segment {
 		return ErrGone
 	}
-	err := v.eachFrom(s.from, func(b record.Batch, position int64) error {
-		if position+int64(len(b)) >= s.Position+int64(s.Length) {
-			return errStop
+	err := v.walk(func(c *cursor) error {
+		k, err := v.checkerFrom(c, s.from)
+		if err != nil {
+			return err
 		}
-		return nil
+		return k.checkUpTo(s.Position + int64(s.Length))
 	})
-	switch {
-	case errors.Is(err, ErrGone) || s.Stale():
+	if errors.Is(err, ErrGone) || s.Stale() {
 		return ErrGone
-	case errors.Is(err, errStop):
-		return nil
 	}
 	return l.searchError(err)
+}
+
+// checkUpTo checks the batch at the cursor, and those that start before a position.
+func (k *checker) checkUpTo(end int64) error {
+	buf := scanBuffers.Get().(*scanBuffer)
+	defer scanBuffers.Put(buf)
+	// What little the cursor has read ahead is not read again.
+	k.buf = append(buf[:0], k.buf...)
+	for !k.done() {
+		b, err := k.checkedHeader()
+		if err != nil {
+			return err
+		}
+		header := [record.HeaderSize]byte(b)
+		// The next header comes with the last piece.
+		if err := k.checkInPieces(header[:], min(end+record.HeaderSize, k.cursor.end)); err != nil {
+			return err
+		}
+		if k.advance(header[:]); k.position >= end {
+			return nil
+		}
+	}
+	return k.checkSum()
 }
 
 // Excerpt is checked batches of a log, for another replica.

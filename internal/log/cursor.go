@@ -3,6 +3,7 @@ package log
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"sync"
 
@@ -87,6 +88,36 @@ func (c *cursor) batch() (record.Batch, error) {
 		return nil, c.damage(err)
 	}
 	return b, nil
+}
+
+// checkInPieces is batch for one who needs none of the bytes. It reads no more at a
+// time than its buffer holds, and nothing from limit on. The header must be a copy.
+func (c *cursor) checkInPieces(header record.Batch, limit int64) error {
+	if _, fenced := c.fenceHere(); fenced {
+		return c.damage(errFenced)
+	}
+	end := c.position + int64(header.Size())
+	pieces := cursor{file: c.file, position: c.position + record.HeaderSize, end: max(limit, end), buf: c.buf, bufPosition: c.bufPosition}
+	sum := header.HeaderCRC()
+	for pieces.position < end {
+		size := pieces.bufPosition + int64(len(pieces.buf)) - pieces.position
+		if size <= 0 || pieces.position < pieces.bufPosition {
+			size = int64(cap(pieces.buf))
+		}
+		piece, err := pieces.peek(int(min(size, end-pieces.position)))
+		if c.buf, c.bufPosition = pieces.buf, pieces.bufPosition; err != nil {
+			if isDamage(err) {
+				return c.damage(errCutShort)
+			}
+			return err
+		}
+		sum = crc32.Update(sum, castagnoli, piece)
+		pieces.position += int64(len(piece))
+	}
+	if err := header.ExpectCRC(sum); err != nil {
+		return c.damage(err)
+	}
+	return nil
 }
 
 var errCutShort = errors.New("the file ends inside a batch")

@@ -178,7 +178,16 @@ func (b Batch) CheckCRC() error {
 	if err != nil {
 		return err
 	}
-	if stored, actual := uint32(b.int32At(atCRC)), whole.checksum(); stored != actual {
+	return b.ExpectCRC(whole.checksum())
+}
+
+// HeaderCRC returns the CRC-32C of the header's part of what the batch's CRC covers.
+// A batch can so be checked in pieces.
+func (b Batch) HeaderCRC() uint32 { return b[:HeaderSize].checksum() }
+
+// ExpectCRC fails unless the header states that CRC.
+func (b Batch) ExpectCRC(actual uint32) error {
+	if stored := uint32(b.int32At(atCRC)); stored != actual {
 		return corrupt("the batch is damaged: it states the CRC %#08x, but its bytes give %#08x", stored, actual)
 	}
 	return nil

@@ -66,3 +66,11 @@ func BenchmarkFilter(b *testing.B) {
 		}
 	})
 }
+
+func BenchmarkXXH32(b *testing.B) {
+	content := make([]byte, 1<<20)
+	b.SetBytes(int64(len(content)))
+	for b.Loop() {
+		sumXXH32(content)
+	}
+}

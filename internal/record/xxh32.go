@@ -43,6 +43,7 @@ func (x *xxh32) write(p []byte) {
 
 // mix takes in whole stripes, and returns the rest.
 func (x *xxh32) mix(p []byte) []byte {
+	p = x.mixWide(p)
 	a, b, c, d := x.lanes[0], x.lanes[1], x.lanes[2], x.lanes[3]
 	at := 0
 	for ; at+xxhStripeBytes <= len(p); at += xxhStripeBytes {

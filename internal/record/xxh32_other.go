@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package record
+
+func (x *xxh32) mixWide(p []byte) []byte { return p }
