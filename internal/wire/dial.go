@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -133,8 +134,29 @@ func (c *Conn) readReply() ([]byte, error) {
 		return nil, fmt.Errorf("%s does not answer in Kafka's protocol", c.socket.RemoteAddr())
 	}
 	c.in = slices.Grow(c.in, size-have)[:size]
-	if _, err := io.ReadFull(c.socket, c.in[have:]); err != nil {
+	if err := c.readRest(c.in[have:]); err != nil {
 		return nil, err
 	}
 	return c.in[headBytes:], nil
+}
+
+// readRest sleeps through the single packets of a large reply.
+func (c *Conn) readRest(rest []byte) error {
+	patient, ok := c.socket.(patientReader)
+	if !ok {
+		_, err := io.ReadFull(c.socket, rest)
+		return err
+	}
+	defer patient.Expect(0)
+	for len(rest) > 0 {
+		patient.Expect(expectedOf(len(rest)))
+		n, err := io.ReadAtLeast(c.socket, rest, 1)
+		if errors.Is(err, io.EOF) {
+			return io.ErrUnexpectedEOF
+		} else if err != nil {
+			return err
+		}
+		rest = rest[n:]
+	}
+	return nil
 }
