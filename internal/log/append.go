@@ -64,6 +64,7 @@ func (l *Log) write(b record.Batch, now kafka.Timestamp) error {
 	seg := l.active()
 	position := seg.size
 	if err == nil {
+		l.allocateAhead(seg, int64(len(b)))
 		err = l.writeAt(seg, b)
 	}
 	if err != nil {
@@ -160,6 +161,7 @@ func (l *Log) roll(base kafka.Offset) error {
 		return err
 	}
 	old.indexMaxTime()
+	l.freeAhead(old)
 	l.segments = append(l.segments, next)
 	l.newNames = true
 	l.touch()

@@ -40,10 +40,18 @@ func (c *FileCache) SetLimit(limit int) {
 // shrinkTo closes unused files until at most n are open. The mutex is held.
 func (c *FileCache) shrinkTo(n int) {
 	for c.open > n && c.idle.next != &c.idle {
-		oldest := c.idle.next
-		oldest.unlink()
-		closeQuietly(oldest.detach())
+		closeQuietly(c.takeOldest())
 	}
+}
+
+// takeOldest returns the unused file that is to be closed next, or nil. The mutex is held.
+func (c *FileCache) takeOldest() vfs.File {
+	oldest := c.idle.next
+	if oldest == &c.idle {
+		return nil
+	}
+	oldest.unlink()
+	return oldest.detach()
 }
 
 func (c *FileCache) closeIdle() {
@@ -76,19 +84,45 @@ func (h *Handle) createAt(path string) error {
 func (h *Handle) acquireWith(open func(path string) (vfs.File, error)) error {
 	c := h.cache
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch {
-	case h.gone:
+	if h.gone || h.file != nil {
+		defer c.mu.Unlock()
+		return h.addUser()
+	}
+	var unwanted vfs.File
+	if c.open >= c.limit {
+		unwanted = c.takeOldest()
+	}
+	c.open++
+	// Opening may wait for the disk, and every append and fetch needs the mutex.
+	c.mu.Unlock()
+	closeQuietly(unwanted)
+	return h.adopt(open(h.path))
+}
+
+// adopt acquires the file after an attempt to open it, for which the cache has counted
+// a place. Meanwhile another may have opened it too, or it may have been retired.
+func (h *Handle) adopt(file vfs.File, err error) error {
+	c := h.cache
+	c.mu.Lock()
+	if err == nil && !h.gone && h.file == nil {
+		h.file, h.users = file, 1
+		c.mu.Unlock()
+		return nil
+	}
+	if c.open--; h.gone || h.file != nil {
+		err = h.addUser()
+	}
+	c.mu.Unlock()
+	closeQuietly(file)
+	return err
+}
+
+// addUser is for a file that is open or gone. The mutex is held.
+func (h *Handle) addUser() error {
+	if h.gone {
 		return ErrGone
-	case h.file == nil:
-		c.shrinkTo(c.limit - 1)
-		file, err := open(h.path)
-		if err != nil {
-			return err
-		}
-		h.file = file
-		c.open++
-	case h.users == 0:
+	}
+	if h.users == 0 {
 		h.unlink()
 	}
 	h.users++

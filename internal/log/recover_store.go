@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/vfs"
 )
 
@@ -128,16 +127,8 @@ func (s *Store) replay(recoveries []*recovery) error {
 	for _, r := range recoveries {
 		byTag[r.tag] = r
 	}
-	type segmentKey struct {
-		tag  logTag
-		base kafka.Offset
-	}
-	targets := map[segmentKey]*Handle{}
-	defer func() {
-		for _, h := range targets {
-			h.retire()
-		}
-	}()
+	writes := newReplayWrites(s.Files)
+	defer writes.close()
 	damaged, err := replayJournal(file, mark, func(e journalEntry) error {
 		r := byTag[e.tag]
 		if r == nil || e.batch.LastOffset() < r.checkpointEnd {
@@ -145,12 +136,11 @@ func (s *Store) replay(recoveries []*recovery) error {
 		}
 		// A batch enters the journal only if all before it is durable or there too.
 		r.syncedEnd = max(r.syncedEnd, e.batch.LastOffset()+1)
-		key := segmentKey{e.tag, e.segment}
-		if targets[key] == nil {
-			targets[key] = &Handle{cache: s.Files, path: segmentPath(r.dir, e.segment, dataSuffix)}
-		}
-		return writeCreating(targets[key], e.batch, e.position)
+		return writes.add(r.dir, e)
 	})
+	if err == nil {
+		err = writes.flush()
+	}
 	if err != nil || !damaged {
 		return err
 	}

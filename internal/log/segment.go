@@ -2,7 +2,6 @@ package log
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"path/filepath"
 	"strconv"
@@ -34,9 +33,11 @@ type segment struct {
 	data     Handle
 	size     int64
 	unsynced bool
-	offsets  index
-	times    index
-	aborted  txnIndex
+	// allocated is how far the data's blocks have been asked for, since the start.
+	allocated uint32
+	offsets   index
+	times     index
+	aborted   txnIndex
 
 	firstTime     kafka.Timestamp // the largest of the first batch
 	maxTime       kafka.Timestamp
@@ -54,8 +55,11 @@ type segment struct {
 	soundness
 }
 
+// segmentPath takes a clean directory.
 func segmentPath(dir string, base kafka.Offset, suffix string) string {
-	return filepath.Join(dir, fmt.Sprintf("%020d%s", base, suffix))
+	const zeros = "00000000000000000000"
+	digits := strconv.FormatInt(int64(base), 10)
+	return dir + string(filepath.Separator) + zeros[len(digits):] + digits + suffix
 }
 
 // parseSegmentName splits a file's name into a base offset and all that follows.

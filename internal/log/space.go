@@ -41,6 +41,7 @@ var ErrFull = errors.New("its disk is nearly full")
 type space struct {
 	// refusal is nil unless the store is full.
 	refusal atomic.Pointer[error]
+	ahead   aheadBudget
 	wanted  chan struct{}
 	mu      sync.Mutex // keeps the changes to the reserve and the refusal apart
 }
@@ -181,6 +182,7 @@ func (s *Store) lookAtSpace() time.Duration {
 		return minSpaceLook
 	}
 	least := s.MinFree(usage)
+	s.space.ahead.renew(usage, least)
 	switch {
 	case usage.UsableBytes < least:
 		s.refuse(fmt.Sprintf("less than %d bytes are free; see log.dir.min.free.bytes", least))

@@ -43,7 +43,7 @@ func (OS) RemoveAll(path string) error { return os.RemoveAll(path) }
 
 // List implements [FS]. It follows symbolic links.
 func (OS) List(dir string) ([]Entry, error) {
-	fd, err := openDescriptor(dir, unix.O_RDONLY|unix.O_DIRECTORY)
+	fd, err := openUntimed(dir, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (OS) Usage(dir string) (Usage, error) {
 		return Usage{}, &fs.PathError{Op: "statfs", Path: dir, Err: err}
 	}
 	block := uint64(st.Bsize)
-	return Usage{TotalBytes: int64(st.Blocks * block), UsableBytes: int64(st.Bavail * block)}, nil
+	return Usage{TotalBytes: int64(st.Blocks * block), UsableBytes: int64(st.Bavail * block), GainsAhead: gainsAhead(&st)}, nil
 }
 
 type osFile struct {
@@ -114,14 +114,20 @@ type osFile struct {
 }
 
 func openFile(path string, flag int) (File, error) {
-	fd, err := openDescriptor(path, flag|noAccessTime)
-	if errors.Is(err, fs.ErrPermission) {
-		fd, err = openDescriptor(path, flag) // only a file's owner may ask for that
-	}
+	fd, err := openUntimed(path, flag)
 	if err != nil {
 		return nil, err
 	}
 	return &osFile{File: os.NewFile(uintptr(fd), path), fd: fd}, nil
+}
+
+// openUntimed leaves the time of the last access alone, if it may.
+func openUntimed(path string, flag int) (int, error) {
+	fd, err := openDescriptor(path, flag|noAccessTime)
+	if errors.Is(err, fs.ErrPermission) {
+		return openDescriptor(path, flag) // only a file's owner may ask for that
+	}
+	return fd, err
 }
 
 // openDescriptor spares the five system calls with which os.OpenFile finds out

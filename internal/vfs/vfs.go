@@ -70,6 +70,8 @@ type Entry struct {
 type Usage struct {
 	TotalBytes  int64
 	UsableBytes int64
+	// GainsAhead says that [AllocateAhead] makes writing cheaper there.
+	GainsAhead bool
 }
 
 // ReadFile returns a whole file, or an error if it is longer than maxBytes.
