@@ -25,7 +25,8 @@ const (
 	// A reply is full once it holds this many files open, or this much in memory.
 	maxReplyFiles       = 256
 	maxReplyCopiedBytes = 4 << 20
-	// It is also full once the next batches of this many partitions have not fitted.
+	// In a session, whose partitions take turns, it is also full once the next batches
+	// of this many have not fitted.
 	maxMisfits = 16
 	// maxFetchWait bounds how long a request holds a connection that may be dead.
 	maxFetchWait = 5 * time.Minute
@@ -111,10 +112,11 @@ func (b *Broker) fetch(ctx context.Context, c *wire.Client, version int16, body 
 	for i := range f.items {
 		f.lookUp(&f.items[i])
 	}
+	due := f.look(ctx, false)
+	// That look may have taken memory for a backlog.
 	if c.Overdraws() {
 		f.hasten(overdrawnFetchWait)
 	}
-	due := f.look(ctx, false)
 	if !due && f.request.MaxWaitMillis > 0 {
 		due = f.wait(ctx, use)
 	}
@@ -216,7 +218,7 @@ func (f *fetch) read(again bool) (due bool) {
 			copied += result.Span.Length
 		}
 		copied += abortedEntryBytes * len(result.Aborted)
-		if result.Span.Partial && result.Span.Length == 0 && read.MaxBytes < item.position.MaxBytes {
+		if item.entry != nil && result.Span.Partial && result.Span.Length == 0 && read.MaxBytes < item.position.MaxBytes {
 			misfits++
 		}
 		// Waiting cannot lengthen a span that a limit has ended.

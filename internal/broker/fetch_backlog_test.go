@@ -53,3 +53,13 @@ func TestAReplyWithRoomReachesTheLastOfManyPartitions(t *testing.T) {
 	req.Topics, req.MaxWaitMillis = wiretest.FetchRequest("crowd", make([]int64, crowdedPartitions)...).Topics, 600_000
 	n.want("the one with a record", fmt.Sprintf("[%d:1]", crowdedPartitions-1), summary(n.Do(req)))
 }
+
+// The first entries fit the budget, and all of them do not.
+func TestAFetchWhoseBacklogGoesBeyondTheBudgetDoesNotWait(t *testing.T) {
+	n := startDataNode(t, "socket.request.max.bytes=100000", fmt.Sprint("queued.max.request.bytes=", 500<<10))
+	n.CreateTopic("crowd", 1000)
+	req := n.openSession("crowd", 1000)
+	n.CreateTopic("other", 1) // which makes them all due
+	req.MaxWaitMillis = 600_000
+	n.want("the reply", "[]", summary(n.Do(req)))
+}
