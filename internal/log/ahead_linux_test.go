@@ -2,6 +2,8 @@ package log
 
 import (
 	"log/slog"
+	"runtime"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -13,22 +15,25 @@ import (
 // aheadVolume is the real disk, with a say in what a store makes of it.
 type aheadVolume struct {
 	vfs.OS
-	usage vfs.Usage
+	usage atomic.Pointer[vfs.Usage]
 }
 
-func (v aheadVolume) Usage(string) (vfs.Usage, error) { return v.usage, nil }
+func (v *aheadVolume) Usage(string) (vfs.Usage, error) { return *v.usage.Load(), nil }
 
 func TestBlocksAreTakenAheadOnlyWhereThatGainsAndThereIsRoom(t *testing.T) {
 	const plenty, leastFree, batches, valueBytes = 1 << 40, 1 << 30, 40, 100 << 10
 	for _, c := range []struct {
 		usage vfs.Usage
-		takes bool
+		// If the disk does not fill, the blocks go with the segment's end.
+		takes, fills bool
 	}{
-		{vfs.Usage{UsableBytes: plenty, GainsAhead: true}, true},
-		{vfs.Usage{UsableBytes: plenty}, false},
-		{vfs.Usage{UsableBytes: 2 * leastFree, GainsAhead: true}, false},
+		{vfs.Usage{UsableBytes: plenty, GainsAhead: true}, true, false},
+		{vfs.Usage{UsableBytes: plenty, GainsAhead: true}, true, true},
+		{vfs.Usage{UsableBytes: plenty}, false, false},
+		{vfs.Usage{UsableBytes: 2 * leastFree, GainsAhead: true}, false, false},
 	} {
-		volume := aheadVolume{usage: c.usage}
+		volume := new(aheadVolume)
+		volume.usage.Store(&c.usage)
 		store, err := Open(Options{
 			FS: volume, Dir: t.TempDir(), Files: NewFileCache(volume, 8), Logger: slog.New(slog.DiscardHandler), MinFreeBytes: leastFree, Tuning: tiny,
 		})
@@ -54,7 +59,19 @@ func TestBlocksAreTakenAheadOnlyWhereThatGainsAndThereIsRoom(t *testing.T) {
 			}
 		}
 		wantBeyondEnd(ahead)
-		items = append(items, put(t, l, item{time: testTime + 2*batches, key: "in the next segment"})...)
+		if c.fills {
+			volume.usage.Store(&vfs.Usage{UsableBytes: leastFree + 1, GainsAhead: true})
+			// A checkpoint may hold the log for a moment.
+			store.lookAtSpace()
+			for trimmed := false; !trimmed; runtime.Gosched() {
+				store.returnAhead()
+				l.mu.Lock()
+				trimmed = seg.trimmed
+				l.mu.Unlock()
+			}
+		} else {
+			items = append(items, put(t, l, item{time: testTime + 2*batches, key: "in the next segment"})...)
+		}
 		wantBeyondEnd(0)
 		wantItems(t, readAll(t, l), items)
 		must(t, store.Close())

@@ -226,6 +226,7 @@ func (l *Log) cut(seg *segment, p cutPoint, rewound ledger) (dropped []*segment,
 	if p.position < seg.size {
 		seg.cutAt(p.position)
 	}
+	seg.allocated = 0
 	seg.size, seg.maxTime, seg.maxTimeOffset = p.position, p.maxTime, p.maxTimeOffset
 	seg.offsets.reset(p.offsets.rank, p.offsets.before)
 	seg.times.reset(p.times.rank, p.times.before)

@@ -33,7 +33,9 @@ type segment struct {
 	data     Handle
 	size     int64
 	unsynced bool
-	// allocated is how far the data's blocks have been asked for, since the start.
+	// allocated is how far the data's blocks have been asked for since the start, and
+	// trimmed says that it is known to have none beyond its end.
+	trimmed   bool
 	allocated uint32
 	offsets   index
 	times     index

@@ -202,6 +202,7 @@ func (s *Store) watchSpace(wait time.Duration) {
 		select {
 		case <-timer.C:
 			wait = s.lookAtSpace()
+			s.returnAhead()
 			timer.Reset(wait)
 		case <-s.space.wanted:
 			if wait > minSpaceLook {

@@ -243,3 +243,12 @@ type slowLock chan struct{}
 func newSlowLock() slowLock { return make(slowLock, 1) }
 func (l slowLock) Lock()    { l <- struct{}{} }
 func (l slowLock) Unlock()  { <-l }
+
+func (l slowLock) TryLock() bool {
+	select {
+	case l <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
