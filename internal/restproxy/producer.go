@@ -106,6 +106,26 @@ func (p *producer) replace(old *sender) error {
 	return err
 }
 
+// destination is where a request's records go. The partition may be [client.AnyPartition].
+type destination struct {
+	producer  *producer
+	topic     string
+	partition int32
+}
+
+// check fails as sending would if the topic or the partition is not there.
+func (d destination) check(ctx context.Context) (err error) {
+	s, count := d.producer.borrow(d.topic)
+	defer s.users.Done()
+	if count == 0 || int(d.partition) >= count {
+		count, err = d.producer.awaitTopic(ctx, s, d.topic)
+	}
+	if err == nil && int(d.partition) >= count {
+		return noPartition(codeNoPartition, d.topic, strconv.Itoa(int(d.partition)), count)
+	}
+	return err
+}
+
 // failures has the cause for each record that is not known to be stored.
 type failures map[*kgo.Record]error
 

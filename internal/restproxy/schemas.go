@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -104,12 +105,12 @@ func (s *side) definition() serde.Definition {
 
 // encode replaces the JSON in records by their bytes. A new schema is registered only
 // once all the records are known to fit.
-func (c *schemas) encode(ctx context.Context, topic string, sides *[2]side, records []*kgo.Record, inV2 bool) error {
+func (c *schemas) encode(ctx context.Context, to destination, sides *[2]side, records []*kgo.Record, inV2 bool) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	for i := range sides {
 		if s := &sides[i]; s.format == "" || s.format.schemaFormat() != "" {
-			if err := c.find(ctx, topic, s, inV2); err != nil {
+			if err := c.find(ctx, to.topic, s, inV2); err != nil {
 				return at("the "+s.name()+"'s schema", registryRefusal(err))
 			}
 		}
@@ -119,15 +120,28 @@ func (c *schemas) encode(ctx context.Context, topic string, sides *[2]side, reco
 			return err
 		}
 	}
-	for i := range sides {
-		if s := &sides[i]; s.isNew() {
-			if err := c.add(ctx, s); err != nil {
-				return at("the "+s.name()+"'s schema", registryRefusal(err))
-			}
-			for _, r := range records {
-				if data := *s.of(r); data != nil {
-					binary.BigEndian.PutUint32(data[1:], uint32(s.codec.ID()))
-				}
+	if !sides[0].isNew() && !sides[1].isNew() {
+		return nil
+	}
+	return c.addNew(ctx, to, sides, records)
+}
+
+// addNew registers the new schemas, and puts their ids into the records. So that a request
+// which fails leaves no schema behind, whatever is going to be refused comes first.
+func (c *schemas) addNew(ctx context.Context, to destination, sides *[2]side, records []*kgo.Record) error {
+	fresh := slices.DeleteFunc([]*side{&sides[0], &sides[1]}, func(s *side) bool { return !s.isNew() })
+	if i := slices.IndexFunc(fresh, func(s *side) bool { return c.registry.Clashes(ctx, s.subject, s.definition(), c.normalize) }); i >= 0 {
+		fresh[0], fresh[i] = fresh[i], fresh[0]
+	} else if err := to.check(ctx); err != nil {
+		return err
+	}
+	for _, s := range fresh {
+		if err := c.add(ctx, s); err != nil {
+			return at("the "+s.name()+"'s schema", registryRefusal(err))
+		}
+		for _, r := range records {
+			if data := *s.of(r); data != nil {
+				binary.BigEndian.PutUint32(data[1:], uint32(s.codec.ID()))
 			}
 		}
 	}

@@ -3,18 +3,28 @@ package restproxy
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/klamm-io/klamm/internal/auth/certtest"
+	"github.com/klamm-io/klamm/internal/registry"
+	"github.com/klamm-io/klamm/internal/service/servicetest"
+	"github.com/klamm-io/klamm/klammtest"
 )
 
 // The data of {"id": 2^63-1} is written out by hand, and franz-go's sr registers and frames it.
@@ -87,4 +97,53 @@ func TestARegistryThatIsAwayLosesNoRecord(t *testing.T) {
 		~GET ` + one + `/records => 40801 offset 0`)
 	away.Store(false)
 	other.Play(`READ ` + one + `/records => [{"value":7}]`)
+}
+
+func TestARefusedRequestLeavesNoSchemaBehind(t *testing.T) {
+	g, schemas := startWithRegistry(t)
+	const record = `"records":[{"key":1,"value":7}]`
+	g.Play(`POST:avro /topics/t {"value_schema":"\"int\"","records":[{"value":7}]} => 200
+		POST:avro /topics/bad%20name {"key_schema":"\"int\"","value_schema":"\"int\"",` + record + `} => 40002
+		POST:avro /topics/t/partitions/7 {"key_schema":"\"int\"","value_schema":"\"long\"",` + record + `} => 40402
+		POST $C/topics/t/records {"partition_id":7,"key":{"type":"AVRO","schema":"\"int\"","data":1}} => 40402
+		POST:avro /topics/t {"key_schema":"\"int\"","value_schema":"\"string\"","records":[{"key":1,"value":"a"}]} => 42207 the value's schema`)
+	client, err := sr.NewClient(sr.URLs(schemas.URL()))
+	check(t, err)
+	all, err := client.AllSchemas(t.Context())
+	if check(t, err); len(all) != 1 {
+		t.Errorf("the registry has %+v", all)
+	}
+}
+
+func TestTheProxyAndTheRegistryBothTakeTLSAndTokens(t *testing.T) {
+	t.Parallel()
+	ca, cluster, tokens := certtest.NewCA(t, "ca"), klammtest.Start(t), filepath.Join(t.TempDir(), "tokens")
+	check(t, os.WriteFile(tokens, []byte("ann: listed\n"), 0o600))
+	secured := append(ca.Properties(ca.Issue("service")), "listeners=https://127.0.0.1:0", "authentication.tokens.file="+tokens)
+	schemas := servicetest.Start(t, registry.Kind(), cluster.Addrs(), secured...).URL()
+	secured = append(secured, "schema.registry.url="+schemas, "bearer.auth.token=listed")
+	for _, setting := range ca.Properties(nil) {
+		secured = append(secured, "schema.registry."+setting)
+	}
+	proxy := servicetest.Start(t, Kind(), cluster.Addrs(), secured...).URL()
+
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: ca.ClientConfig(nil)}}
+	defer client.CloseIdleConnections()
+	for _, c := range []struct{ method, url, body, want string }{
+		{http.MethodPost, proxy + "/topics/t", `{"value_schema":"\"int\"","records":[{"value":7}]}`, `"offset":0`},
+		{http.MethodGet, schemas + "/subjects", "", `["t-value"]`},
+	} {
+		for token, status := range map[string]int{"other": http.StatusUnauthorized, "listed": http.StatusOK} {
+			req, err := http.NewRequestWithContext(t.Context(), c.method, c.url, strings.NewReader(c.body))
+			check(t, err)
+			req.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {avroFormat.contentType()}}
+			resp, err := client.Do(req)
+			check(t, err)
+			reply, err := io.ReadAll(resp.Body)
+			check(t, errors.Join(err, resp.Body.Close()))
+			if resp.TLS == nil || resp.StatusCode != status || strings.Contains(string(reply), c.want) != (status == http.StatusOK) {
+				t.Errorf("%s with the token %s gives %d %s", c.url, token, resp.StatusCode, reply)
+			}
+		}
+	}
 }

@@ -60,7 +60,7 @@ func (p *proxy) v2Produce(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
-	if err := p.schemas.encode(r.Context(), topic, &sides, req.records, true); err != nil {
+	if err := p.schemas.encode(r.Context(), destination{p.producer, topic, partition}, &sides, req.records, true); err != nil {
 		return err
 	}
 	failed, err := p.producer.send(r.Context(), topic, req.records)

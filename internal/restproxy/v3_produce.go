@@ -96,7 +96,7 @@ func (p *proxy) v3Store(ctx context.Context, topic string, batch []arrival) []v3
 			o.record, o.sides, o.err = parseV3Record(a.text)
 		}
 		if o.err == nil {
-			o.err = p.schemas.encode(ctx, topic, &o.sides, []*kgo.Record{o.record}, false)
+			o.err = p.schemas.encode(ctx, destination{p.producer, topic, o.record.Partition}, &o.sides, []*kgo.Record{o.record}, false)
 		}
 		if o.err == nil {
 			records = append(records, o.record)

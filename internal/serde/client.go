@@ -182,6 +182,14 @@ func (c *Client) Register(ctx context.Context, subject string, d Definition, nor
 	})
 }
 
+// Clashes reports whether the registry says that it would refuse a schema as
+// incompatible with a subject's versions.
+func (c *Client) Clashes(ctx context.Context, subject string, d Definition, normalize bool) bool {
+	const allVersions = -2
+	verdict, err := c.registry.CheckCompatibility(normalizing(ctx, normalize), subject, allVersions, d.request())
+	return err == nil && !verdict.Is
+}
+
 // Lookup finds a schema among a subject's versions.
 func (c *Client) Lookup(ctx context.Context, subject string, d Definition, normalize bool) (*Codec, error) {
 	return c.codecs.get(ctx, d.question("lookup", subject, normalize), c.lifetimeOf(d), func() (*Codec, error) {
