@@ -115,6 +115,8 @@ func (b *bench) partitionsTurn(ctx context.Context, count int64, add func(row st
 		idle(rowEmptyMemory, rowEmptyIdle),
 		restart(rowEmptyRestart, n.Stop),
 		restart(rowEmptyCrash, kill),
+		// Each record takes a page of the cache.
+		func() error { return b.level(ctx, n, count*int64(os.Getpagesize())) },
 		work("write a record to each, s", rowWriteCPU, c.writeToEach),
 		func() error {
 			now, err := memoryMB(n.PID(), resident)
