@@ -37,10 +37,12 @@
 // nobody.
 //
 // On a virtual machine, writing into memory that has been free for some seconds
-// can cost ten times as much as into memory freed just now. So before each
-// timed write the file system is synced and a scratch file larger than the turn
-// is written and deleted, and turns are kept short. -self-check runs Klamm
-// against itself, to show that the order decides nothing.
+// can cost ten times as much as into memory freed just now. Freeing a turn's worth
+// beforehand is no cure: the host takes it back at some moment within two seconds,
+// and stalls the disk meanwhile, by 150 ms a GB. So before each timed write the file
+// system is synced and the benchmark takes more memory than the turn needs, which it
+// frees as fast as the machine uses it up. -self-check runs Klamm against itself, to
+// show that the order decides nothing.
 //
 // The floor is one thread that moves the same bytes in pieces of a batch's size
 // and does nothing else: socket, CRC-32C and file on the way in, sendfile on the

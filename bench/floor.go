@@ -27,20 +27,20 @@ func (b *bench) transferThroughFloor(ctx context.Context, w workload) (stretches
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, file.Close(), os.Remove(file.Name())) }()
-	if err := levelPageCache(b.workDir, size); err != nil {
-		return nil, err
-	}
 
 	piece := int64(w.batchBytes)
-	in, err := costOfServing(ctx, func(socket *os.File) error {
-		return receive(socket, file, size, piece)
-	}, func(client net.Conn) error {
+	send := func(client net.Conn) error {
 		for sent := int64(0); sent < size; sent += piece {
 			if _, err := client.Write(b.corpus.value(sent/piece, min(piece, size-sent))); err != nil {
 				return err
 			}
 		}
 		return nil
+	}
+	var in cost
+	err = b.supply.during(b.workDir, size, func() (err error) {
+		in, err = costOfServing(ctx, func(socket *os.File) error { return receive(socket, file, size, piece) }, send)
+		return err
 	})
 	if err != nil {
 		return nil, err

@@ -18,6 +18,8 @@ const (
 	latencyRecordBytes = 1024
 	gentleRate         = 2000 // records a second
 	latencyTime        = 2 * time.Second
+	// hostTakesBack outlasts the stall that follows the deletion of the last turn's topic.
+	hostTakesBack = 2500 * time.Millisecond
 	// tick is the time between two moments at which records are due.
 	tick = 500 * time.Microsecond
 
@@ -55,6 +57,9 @@ func (b *bench) pacedOrFlatOut(ctx context.Context, n *node, w workload) ([]stre
 func (b *bench) measureLatency(ctx context.Context, title string, nodes []*node, rate float64) error {
 	table := b.comparison(title)
 	for round, column := range turns(b.rounds, len(nodes)) {
+		if err := pause(ctx, b.scaledTime(hostTakesBack)); err != nil {
+			return err
+		}
 		turn, err := b.latencyTurn(ctx, nodes[column], rate)
 		if err != nil {
 			return fmt.Errorf("%s, latency: %w", nodes[column].contestant, err)
@@ -94,7 +99,7 @@ func (b *bench) latencyTurn(ctx context.Context, n *node, rate float64) (l laten
 				receivedAt[number-first] = time.Now()
 			}
 		}
-		l.cost, err = b.timedWrite(ctx, n, 2*count*latencyRecordBytes, func() error {
+		l.cost, err = b.timedWrite(ctx, n, count*latencyRecordBytes, func() error {
 			return c.readDuring(ctx, first+count, arrived, func() (err error) {
 				began, err = c.sendAtRate(ctx, rate, acknowledgedAt)
 				return err

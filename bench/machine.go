@@ -85,8 +85,8 @@ func (n *node) evictSegments() error {
 	return nil
 }
 
-// levelPageCache leaves no dirty pages, and more than size bytes of memory that
-// were in use a moment ago. The package comment says why.
+// levelPageCache is a [supply] for writes that are small or short. It leaves no dirty
+// pages, and more than size bytes of memory that were in use a moment ago.
 func levelPageCache(dir string, size int64) error {
 	scratch, err := os.CreateTemp(dir, "scratch-")
 	if err != nil {

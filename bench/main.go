@@ -48,6 +48,7 @@ type bench struct {
 	report   report
 	topics   int // how many have been made
 	shared   []*node
+	supply   supply
 }
 
 // run prints each part as it ends, and goes on after one that fails.
@@ -124,5 +125,5 @@ func (b *bench) measure(ctx context.Context, p partPlan) (err error) {
 		b.report.note("**This part failed**, and its tables are incomplete: %s", cause)
 		err = errors.Join(err, fmt.Errorf("part %s: %w", p.part, failure))
 	}
-	return err
+	return errors.Join(err, b.supply.close())
 }

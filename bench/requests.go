@@ -222,7 +222,7 @@ func (l *lines) exchange(ctx context.Context, each int64) ([]stretch, error) {
 	return []stretch{in, out}, err
 }
 
-func (b *bench) transferSingleRecords(ctx context.Context, t *topic) ([]stretch, error) {
+func (b *bench) transferSingleRecords(ctx context.Context, t *topic) (stretches []stretch, err error) {
 	l, err := t.dialLines(ctx)
 	if err != nil {
 		return nil, err
@@ -230,8 +230,9 @@ func (b *bench) transferSingleRecords(ctx context.Context, t *topic) ([]stretch,
 	defer l.close()
 	records := b.turnRecords(t.workload)
 	const roomPerRecord = 1024 // for its batch's header, and its share of a journal's frame
-	if err := b.level(ctx, t.node, records*roomPerRecord); err != nil {
-		return nil, err
-	}
-	return l.exchange(ctx, records/t.partitions)
+	err = b.supplied(ctx, t.node, records*roomPerRecord, func() (err error) {
+		stretches, err = l.exchange(ctx, records/t.partitions)
+		return err
+	})
+	return stretches, err
 }

@@ -116,8 +116,9 @@ func (b *bench) partitionsTurn(ctx context.Context, count int64, add func(row st
 		restart(rowEmptyRestart, n.Stop),
 		restart(rowEmptyCrash, kill),
 		// Each record takes a page of the cache.
-		func() error { return b.level(ctx, n, count*int64(os.Getpagesize())) },
-		work("write a record to each, s", rowWriteCPU, c.writeToEach),
+		func() error {
+			return b.supplied(ctx, n, count*int64(os.Getpagesize()), work("write a record to each, s", rowWriteCPU, c.writeToEach))
+		},
 		func() error {
 			now, err := memoryMB(n.PID(), resident)
 			add(rowWriteMemory, now)

@@ -231,16 +231,18 @@ func (b *bench) timedAppend(ctx context.Context, p *producer, records int64) (co
 }
 
 // timedWrite is costOf for work that takes size bytes of page cache on each server.
-func (b *bench) timedWrite(ctx context.Context, n *node, size int64, work func() error) (cost, error) {
-	if err := b.level(ctx, n, size); err != nil {
-		return cost{}, err
-	}
-	return costOf(ctx, n.pids(), work)
+func (b *bench) timedWrite(ctx context.Context, n *node, size int64, work func() error) (spent cost, err error) {
+	err = b.supplied(ctx, n, size, func() (err error) {
+		spent, err = costOf(ctx, n.pids(), work)
+		return err
+	})
+	return spent, err
 }
 
-func (b *bench) level(ctx context.Context, n *node, size int64) error {
+// supplied runs such work once the servers are quiet.
+func (b *bench) supplied(ctx context.Context, n *node, size int64, work func() error) error {
 	if _, err := quietCPU(ctx, n.pids()); err != nil {
 		return err
 	}
-	return levelPageCache(b.workDir, size*int64(len(n.servers())))
+	return b.supply.during(b.workDir, size*int64(len(n.servers())), work)
 }
