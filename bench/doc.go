@@ -42,7 +42,8 @@
 // and stalls the disk meanwhile, by 150 ms a GB. So before each timed write the file
 // system is synced and the benchmark takes more memory than the turn needs, which it
 // frees as fast as the machine uses it up. -self-check runs Klamm against itself, to
-// show that the order decides nothing.
+// show that the order decides nothing. The start, transactions, proxy and connect parts
+// write less, and only have a scratch file written and deleted beforehand.
 //
 // The floor is one thread that moves the same bytes in pieces of a batch's size
 // and does nothing else: socket, CRC-32C and file on the way in, sendfile on the
