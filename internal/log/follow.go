@@ -80,7 +80,8 @@ func (l *Log) skipTo(base kafka.Offset) error {
 	return l.save()
 }
 
-// Truncate durably drops the batches that reach end or lie beyond it.
+// Truncate durably drops the batches that reach end or lie beyond it. It fails at
+// damage just before the cut, until that is fenced off.
 //
 // The manifest gets the shorter log first, under a new tag that voids its entries
 // in the journal. A crash before the files are cut merely brings the tail back.
@@ -199,16 +200,26 @@ func (v *segmentView) findCut(end kafka.Offset) (p cutPoint, err error) {
 	}
 	err = v.walk(func(c *cursor) error {
 		v.jump(c, p.offsets.before)
-		first, err := c.skipWhile(func(b record.Batch) bool {
-			if b.LastOffset() < end && b.MaxTimestamp() > p.maxTime && b.MaxTimestamp() <= v.maxTime { // a fence's is not
+		// A damaged header would move the cut, and what it dropped would pass for compacted.
+		for k := v.checker(c); !c.done() && k.next < end; {
+			b, err := k.checkedBatch()
+			if isFenced(err) {
+				b, err = c.header()
+			}
+			if err != nil {
+				return err
+			}
+			if b.LastOffset() >= end {
+				p.end = min(end, b.BaseOffset())
+				break
+			}
+			if b.MaxTimestamp() > p.maxTime && b.MaxTimestamp() <= v.maxTime { // a fence's is not
 				p.maxTime, p.maxTimeOffset = b.MaxTimestamp(), b.LastOffset()
 			}
-			return b.LastOffset() < end
-		})
-		if p.position = c.position; err == nil && first != nil {
-			p.end = min(end, first.BaseOffset())
+			k.advance(b)
 		}
-		return err
+		p.position = c.position
+		return nil
 	})
 	return p, err
 }

@@ -3,6 +3,7 @@ package log
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/vfs"
 )
 
@@ -153,5 +155,37 @@ func TestWithoutTheManifestAGapBetweenSegmentsIsNotVouchedFor(t *testing.T) {
 	must(t, mem.Remove(manifestPath))
 	if from, _ := open(t, mem).create(spec("t", 1), topicConfig()).Doubt(); from != lost {
 		t.Errorf("the doubt is from %d, and the gap from %d", from, lost)
+	}
+}
+
+func TestATruncationIsNotMisledByADamagedHeader(t *testing.T) {
+	const end = 6
+	mem, items := closedStore(t)
+	sound := open(t, mem.Kill()).find("t", topicConfig())
+	for _, offset := range []kafka.Offset{end - 2, end - 1, end} {
+		_, position := positionOf(t, sound, offset)
+		for at := range int64(record.HeaderSize) {
+			for _, bits := range []byte{0x02, 0x10} {
+				f := open(t, mem.Kill())
+				l := f.find("t", topicConfig())
+				must(t, f.mem.Rot(firstData, position+at, bits))
+				care := func() {
+					scrubAll(t, l)
+					must(t, l.Repair(t.Context(), from(false, sound)))
+				}
+				if err := l.Truncate(end); err != nil {
+					if offset == end || !l.NeedsCare() {
+						t.Fatalf("byte %d of offset %d: %v", at, offset, err)
+					}
+					care()
+					must(t, l.Truncate(end))
+				}
+				care()
+				if got := readAll(t, l); !slices.Equal(got, items[:end]) || l.Offsets().End != end {
+					t.Fatalf("byte %d of offset %d, bits %#x: %d records are left, up to offset %d", at, offset, bits, len(got), l.Offsets().End)
+				}
+				must(t, f.close())
+			}
+		}
 	}
 }
