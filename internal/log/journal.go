@@ -137,6 +137,10 @@ func eachEntry(payload []byte, fn func(journalEntry) error) error {
 	return nil
 }
 
+func entriesAreSound(payload []byte) bool {
+	return eachEntry(payload, func(e journalEntry) error { return e.batch.CheckCRC() }) == nil
+}
+
 // replayJournal calls fn for each entry from the mark on. It reports damage if
 // it had to pass over frames that a later one proves were synced, or that have rotted.
 func replayJournal(file vfs.File, mark journalMark, fn func(journalEntry) error) (damaged bool, err error) {
@@ -167,7 +171,7 @@ func replayJournal(file vfs.File, mark journalMark, fn func(journalEntry) error)
 			if data, err = read(position, limit); err != nil {
 				return damaged, fmt.Errorf("read the journal: %w", err)
 			}
-			damaged = damaged || frameHasRotted(data, position, mark.salt)
+			damaged = damaged || frameHasRotted(data, position, mark.salt, entriesAreSound)
 		}
 		// This is the end, unless another frame follows within a frame's reach.
 		const stepBytes = 64 << 10

@@ -1,6 +1,7 @@
 package log
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -65,7 +66,8 @@ func readManifest(fsys vfs.FS, dir string) (m *manifest, torn bool, err error) {
 		if !ok {
 			next := min(at+frameAlignBytes, len(data))
 			// The first frame is renamed into place, so it cannot be torn.
-			if _, followed := findFrame(data[next:], int64(next), 0); followed || at == 0 || frameHasRotted(data[at:], int64(at), 0) {
+			_, followed := findFrame(data[next:], int64(next), 0)
+			if followed || at == 0 || frameHasRotted(data[at:], int64(at), 0, hasNoHole) {
 				return nil, false, m.damaged(fmt.Errorf("bad checksum at byte %d", at))
 			}
 			return m, true, nil
@@ -77,6 +79,10 @@ func readManifest(fsys vfs.FS, dir string) (m *manifest, torn bool, err error) {
 	}
 	return m, false, nil
 }
+
+// hasNoHole reports whether a payload lacks the zeros of a sector that was never
+// written. No state has so many in a row.
+func hasNoHole(payload []byte) bool { return !bytes.Contains(payload, make([]byte, 32)) }
 
 func (m *manifest) damaged(cause error) error {
 	return &damageError{path: m.path, cause: cause}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"iter"
 	"math/bits"
 	"slices"
 
@@ -16,27 +17,31 @@ import (
 // acknowledged. But the write may have been whole, and have rotted since. A torn
 // write lacks sectors. One that is right but for a single byte has rotted.
 
-// wrongByte reports whether one changed byte explains why data does not have the
-// stored CRC-32C, and where that byte is. It is at -1 if it is in the stored one.
-func wrongByte(data []byte, stored uint32) (at int, found bool) {
-	diff := crc32.Checksum(data, castagnoli) ^ stored
-	if diff>>(bits.TrailingZeros32(diff)&^7) <= 0xff {
-		return -1, diff != 0
-	}
-	// The CRC is linear, so running the difference backwards leads to its cause.
-	var table [256]struct{ index, entry uint32 }
-	for i := range 256 {
-		entry := ^crc32.Update(^uint32(0), castagnoli, []byte{byte(i)})
-		table[entry>>24].index, table[entry>>24].entry = uint32(i), entry
-	}
-	for at = len(data) - 1; at >= 0; at-- {
-		t := table[diff>>24]
-		if diff = (diff^t.entry)<<8 | t.index; diff <= 0xff {
-			return at, true
+// wrongBytes yields each byte whose change would explain why data does not have the
+// stored CRC-32C, with the bits that would have changed. One in the stored CRC is at -1.
+// By chance, there is one for every 16 MiB.
+func wrongBytes(data []byte, stored uint32) iter.Seq2[int, byte] {
+	return func(yield func(at int, changed byte) bool) {
+		diff := crc32.Checksum(data, castagnoli) ^ stored
+		if diff == 0 || diff>>(bits.TrailingZeros32(diff)&^7) <= 0xff && !yield(-1, 0) {
+			return
+		}
+		// The CRC is linear, so running the difference backwards leads to its cause.
+		var table [256]struct{ index, entry uint32 }
+		for i := range 256 {
+			entry := ^crc32.Update(^uint32(0), castagnoli, []byte{byte(i)})
+			table[entry>>24].index, table[entry>>24].entry = uint32(i), entry
+		}
+		for at := len(data) - 1; at >= 0; at-- {
+			t := table[diff>>24]
+			if diff = (diff^t.entry)<<8 | t.index; diff <= 0xff && !yield(at, byte(diff)) {
+				return
+			}
 		}
 	}
-	return 0, false
 }
+
+func isZeros(data []byte) bool { return len(bytes.TrimLeft(data, "\x00")) == 0 }
 
 // otherLengths yields the lengths up to limit that differ from n in one byte.
 func otherLengths(n uint32, limit int, yield func(int) bool) bool {
@@ -64,8 +69,10 @@ func mayBeFrame(header []byte, position int64, salt uint64) bool {
 	return wrong <= 1
 }
 
-// frameHasRotted is for data that should start with a frame, and does not.
-func frameHasRotted(data []byte, position int64, salt uint64) bool {
+// frameHasRotted is for data that should start with a frame, and does not. Among the
+// bytes of a large frame, one is likely to explain a torn write by chance, so the
+// payload must also make sense once that byte is put right.
+func frameHasRotted(data []byte, position int64, salt uint64, makesSense func(payload []byte) bool) bool {
 	if !mayBeFrame(data, position, salt) {
 		return false
 	}
@@ -78,8 +85,18 @@ func frameHasRotted(data []byte, position int64, salt uint64) bool {
 		return isSound()
 	}
 	if n <= len(data)-frameHeaderBytes {
-		if at, found := wrongByte(data[4:frameHeaderBytes+n], binary.BigEndian.Uint32(data)); found {
-			return at < 0 || data[4+at] != 0 || frameBytes(n) == frameAlignBytes // a zero may be a sector that was never written
+		end := frameHeaderBytes + n
+		// The last sector may hold just one byte of the frame, and show only by its padding that it is old.
+		padded := isZeros(data[end:min(frameBytes(n), len(data))])
+		for at, changed := range wrongBytes(data[4:end], binary.BigEndian.Uint32(data)) {
+			if at < 0 || frameBytes(n) == frameAlignBytes {
+				return true
+			}
+			mended := slices.Clone(data[:end])
+			// A zero may be a sector that was never written.
+			if mended[4+at] ^= changed; padded && data[4+at] != 0 && makesSense(mended[frameHeaderBytes:]) {
+				return true
+			}
 		}
 	}
 	return otherLengths(uint32(n), len(data)-frameHeaderBytes, func(other int) bool {
@@ -97,7 +114,7 @@ func rottedBatchBytes(data []byte, position int64, offset kafka.Offset) (size in
 	}
 	// A first sector that was never written is zeros, but so are the first bytes of an offset.
 	lead := data[:min(int64(len(data)), frameAlignBytes-position%frameAlignBytes)]
-	if len(bytes.TrimLeft(lead, "\x00")) == 0 && !bytes.HasPrefix(binary.BigEndian.AppendUint64(nil, uint64(offset)), lead) {
+	if isZeros(lead) && !bytes.HasPrefix(binary.BigEndian.AppendUint64(nil, uint64(offset)), lead) {
 		return 0
 	}
 	stated, stored := binary.BigEndian.Uint32(data[atLength:]), binary.BigEndian.Uint32(data[atCRC:])
@@ -110,8 +127,10 @@ func rottedBatchBytes(data []byte, position int64, offset kafka.Offset) (size in
 			return size
 		}
 		if size >= record.HeaderSize {
-			if at, found := wrongByte(data[atCovered:size], stored); found && (at < 0 || data[atCovered+at] != 0) {
-				return size
+			for at := range wrongBytes(data[atCovered:size], stored) {
+				if at < 0 || data[atCovered+at] != 0 {
+					return size
+				}
 			}
 		}
 	}

@@ -410,7 +410,7 @@ func FuzzScrub(f *testing.F) {
 		copy(data[int(at)%len(data):], junk)
 		must(t, vfs.ReplaceFile(disk, firstData, data))
 		rottedBatchBytes(junk, int64(at), 0)
-		frameHasRotted(junk, 0, 0)
+		frameHasRotted(junk, 0, 0, entriesAreSound)
 		l := open(t, disk).find("t", topicConfig())
 		scrubAll(t, l)
 		wantFenced(t, l, items)

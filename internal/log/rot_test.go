@@ -1,0 +1,80 @@
+package log
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/klamm-io/klamm/internal/vfs"
+)
+
+const testSalt = 7
+
+// journalFrame has a batch with a value of each size.
+func journalFrame(valueBytes ...int) []byte {
+	frame := newFrame(nil)
+	for _, n := range valueBytes {
+		frame = journalEntry{tag: 1, batch: batchOf(nil, item{value: strings.Repeat("v", n)})}.appendTo(frame)
+	}
+	return sealFrame(frame, 0, testSalt)
+}
+
+func TestALastSectorFromAnEarlierLapIsNotTakenForRot(t *testing.T) {
+	for n := frameAlignBytes; n < 2*frameAlignBytes; n++ {
+		frame := journalFrame(n)
+		copy(frame[len(frame)-frameAlignBytes:], bytes.Repeat([]byte{'x'}, frameAlignBytes))
+		if frameHasRotted(frame, 0, testSalt, entriesAreSound) {
+			t.Errorf("a torn frame with a value of %d bytes has rotted", n)
+		}
+	}
+}
+
+// Some one byte explains the checksum of every sixteenth torn frame of a megabyte.
+func TestALargeTornJournalFrameIsNotTakenForRot(t *testing.T) {
+	whole, random := journalFrame(slices.Repeat([]int{1000}, 1000)...), rand.NewChaCha8([32]byte{})
+	for sector := 1; sector <= 60; sector++ {
+		frame := bytes.Clone(whole)
+		_, _ = random.Read(frame[sector*frameAlignBytes:][:frameAlignBytes])
+		if frameHasRotted(frame, 0, testSalt, entriesAreSound) {
+			t.Errorf("a frame without its sector %d has rotted", sector)
+		}
+	}
+	for at := frameHeaderBytes; at < frameHeaderBytes+60; at++ {
+		frame := bytes.Clone(whole)
+		if frame[at] ^= 0x90; !frameHasRotted(frame, 0, testSalt, entriesAreSound) {
+			t.Errorf("a frame whose byte %d has changed is torn", at)
+		}
+	}
+}
+
+// Were it taken for rot, the journal would be set aside with the manifest.
+func TestALargeTornCheckpointIsNotTakenForRot(t *testing.T) {
+	f := open(t, vfs.NewMem())
+	l := f.create(spec("t", 1), topicConfig())
+	fill(t, l, 30, 100)
+	must(t, f.close())
+	frame := f.manifest.startFrame()
+	for len(frame) < 1<<20 {
+		frame = appendState(frame, l.id, f.manifest.states[l.id])
+	}
+	earlier := readFile(t, f.mem, manifestPath)
+	whole := slices.Concat(earlier, sealFrame(frame, int64(len(earlier)), 0))
+	read := func(data []byte) (torn bool, err error) {
+		must(t, vfs.ReplaceFile(f.mem, manifestPath, data))
+		_, torn, err = readManifest(f.mem, f.Dir)
+		return torn, err
+	}
+	for sector := 1; sector <= 60; sector++ {
+		data := bytes.Clone(whole)
+		clear(data[len(earlier)+sector*frameAlignBytes:][:frameAlignBytes])
+		if torn, err := read(data); !torn {
+			t.Errorf("without sector %d of the last frame: %v", sector, err)
+		}
+	}
+	whole[len(earlier)+frameHeaderBytes] ^= 0x90
+	if _, err := read(whole); !isDamage(err) {
+		t.Errorf("with a changed byte: %v", err)
+	}
+}
