@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -19,32 +20,51 @@ type diskLog struct {
 
 type diskLogs map[kafka.TopicPartition]diskLog
 
-// readDisk recovers a copy of a broker's disk, and returns its logs.
-func (w *world) readDisk(owner string, original *vfs.Mem) diskLogs {
-	disk, logs := original.Kill(), diskLogs{}
+// eachLog recovers a copy of a broker's disk, and calls fn with its logs.
+func (w *world) eachLog(original *vfs.Mem, fn func(*log.Log) error) (err error) {
+	disk := original.Kill()
 	for _, dir := range w.dataDirs() {
-		w.readDir(owner, disk, dir, logs)
+		store, failure := log.Open(log.Options{
+			FS: disk, Dir: dir, Files: log.NewFileCache(disk, 64), Logger: slog.New(slog.DiscardHandler), Tuning: tuning(),
+		})
+		if err = errors.Join(err, failure); failure != nil {
+			continue
+		}
+		for _, l := range store.Logs() {
+			err = errors.Join(err, fn(l))
+		}
+		err = errors.Join(err, store.Close())
+	}
+	return err
+}
+
+func (w *world) readDisk(owner string, disk *vfs.Mem) diskLogs {
+	logs := diskLogs{}
+	err := w.eachLog(disk, func(l *log.Log) error {
+		at := l.Offsets()
+		e := extract{start: at.Start, end: at.Start}
+		err := l.Scan(at.Start, at.End, e.add)
+		e.end = at.End
+		logs[l.Name()] = diskLog{e, l.EpochAt(at.End - 1)}
+		return err
+	})
+	if err != nil {
+		w.fail(changed, "the disk of %s cannot be read: %v", owner, err)
 	}
 	return logs
 }
 
-func (w *world) readDir(owner string, disk *vfs.Mem, dir string, logs diskLogs) {
-	store, err := log.Open(log.Options{
-		FS: disk, Dir: dir, Files: log.NewFileCache(disk, 64), Logger: slog.New(slog.DiscardHandler), Tuning: tuning(),
-	})
-	if err == nil {
-		for _, l := range store.Logs() {
-			at := l.Offsets()
-			e := extract{start: at.Start, end: at.Start}
-			err = errors.Join(err, l.Scan(at.Start, at.End, e.add))
-			e.end = at.End
-			logs[l.Name()] = diskLog{e, l.EpochAt(at.End - 1)}
+// checkRepaired returns an error while the broker whose data rots has any fenced off.
+func (w *world) checkRepaired() error {
+	if w.losses.rotting == 0 {
+		return nil
+	}
+	return w.eachLog(w.machines[w.losses.rotting-1].disk, func(l *log.Log) error {
+		if damage := l.Damage(); len(damage) > 0 {
+			return fmt.Errorf("%v has %+v fenced off on node %d", l.Name(), damage, w.losses.rotting)
 		}
-		err = errors.Join(err, store.Close())
-	}
-	if err != nil {
-		w.fail(changed, "the disk of %s cannot be read: %v", owner, err)
-	}
+		return nil
+	})
 }
 
 // checkDisks holds every replica against the ledger and against its leader.

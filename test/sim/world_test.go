@@ -163,7 +163,8 @@ func (w *world) audit(c *client, groups []group) {
 	if w.BadDisks {
 		w.pass(4 * scrubEvery) // what nobody reads, only the scrub finds
 	}
-	if !w.await(deadline, "lasting health", c.health) {
+	// A repair that has called on a dead broker waits out its timeout.
+	if !w.await(deadline, "the repairs", w.checkRepaired) || !w.await(deadline, "lasting health", c.health) {
 		return
 	}
 	for _, m := range w.machines {
