@@ -84,6 +84,10 @@ func (l *Log) eachAborted(from, end kafka.Offset, fn func(abortedEntry)) error {
 	}
 }
 
+// distrust has the file checked again before its next use. Whoever writes something
+// for good on its word calls this, as it may have rotted since. The log's mutex is held.
+func (x *txnIndex) distrust() { x.unchecked = x.unchecked || x.written > 0 }
+
 // checkAborted holds a segment's index of aborted transactions to its sum, once, and
 // rebuilds it if they differ. Unlike an entry of the other indexes, a wrong one here
 // would show records that nobody may see. The slow lock is held.
@@ -203,6 +207,9 @@ func (l *Log) abortedBelow(seg *segment, end kafka.Offset) (abortedSummary, erro
 	if v := view(); v.end <= end {
 		return v.abortedSummary, nil
 	}
+	l.mu.Lock()
+	seg.aborted.distrust()
+	l.mu.Unlock()
 	err := l.checkAborted(seg)
 	if _, damaged := errors.AsType[*damageError](err); damaged {
 		return l.rewriteAborted(seg, end) // the damage may be in what is cut off

@@ -53,7 +53,7 @@ func (v *segmentView) seal(patches map[fence]patch) (aborted txnView, ready bool
 	}
 	if ready = ready && seg != l.active(); ready {
 		*v = l.view(slices.Index(l.segments, seg))
-		seg.aborted.unchecked = seg.aborted.written > 0
+		seg.aborted.distrust()
 	}
 	l.mu.Unlock()
 	if !ready {
