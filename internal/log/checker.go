@@ -125,7 +125,7 @@ func (k *checker) checkSum() error {
 // checkerFrom returns a checker on the first batch that reaches an offset. It starts at an
 // entry of the index, which vouches for its batch's offset.
 func (v *segmentView) checkerFrom(c *cursor, from kafka.Offset) (checker, error) {
-	k := v.checker(c)
+	k, passed := v.checker(c), int64(-1)
 	if from > v.seg.base {
 		at, err := v.offsets.search(byKey, int64(from-v.seg.base))
 		if err != nil {
@@ -138,18 +138,41 @@ func (v *segmentView) checkerFrom(c *cursor, from kafka.Offset) (checker, error)
 			}
 			// A fence may reach further than the entry's batch did.
 			if k.sum = noStampSum; b.LastOffset() < from {
+				passed = c.position
 				k.advance(b)
 			}
 		}
 	}
 	for !c.done() {
 		b, err := k.checkedHeader()
-		if err != nil || b.LastOffset() >= from {
+		if err != nil || b.BaseOffset() <= from && from <= b.LastOffset() {
 			return k, err
 		}
+		if b.BaseOffset() > from {
+			break
+		}
+		passed = c.position
 		k.advance(b)
 	}
-	return k, nil
+	// The offset is in a gap, unless a damaged length has hidden its batch.
+	return k, k.checkPassed(passed)
+}
+
+// checkPassed checks all of the batch at an earlier position, unless that is -1 or in a fence.
+func (k *checker) checkPassed(position int64) error {
+	if position < 0 {
+		return nil
+	}
+	defer func(here int64) { k.position = here }(k.position)
+	k.position = position
+	b, err := k.header()
+	if err == nil {
+		err = k.checkInPieces(slices.Clone(b), position)
+	}
+	if isFenced(err) {
+		return nil
+	}
+	return err
 }
 
 // eachFrom calls fn with each batch from the one that reaches an offset, whole and checked.

@@ -79,7 +79,6 @@ func TestNoSyncOfTheVolumeSucceedsBesideOneThatFails(t *testing.T) {
 }
 
 func TestALastBatchThatMayHaveMovedIsNotVouchedFor(t *testing.T) {
-	const atOffsetsLowByte = 7
 	for _, c := range []struct {
 		name            string
 		valueBytes, gap int

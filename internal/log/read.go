@@ -181,7 +181,11 @@ func (l *Log) Locate(q Query) (Span, error) {
 			within := q
 			within.From = from
 			err := v.walk(func(c *cursor) (err error) {
-				span, err = v.locate(c, within, first, last)
+				if span, err = v.locate(c, within, first, last); err == nil && span.Position >= v.size {
+					// No check of the span that is found would cover what is passed here.
+					c.position = 0
+					_, err = v.checkerFrom(c, from)
+				}
 				return err
 			})
 			if errors.Is(err, ErrGone) || l.cutSince(v.tag) {
