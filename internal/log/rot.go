@@ -43,6 +43,24 @@ func wrongBytes(data []byte, stored uint32) iter.Seq2[int, byte] {
 
 func isZeros(data []byte) bool { return len(bytes.TrimLeft(data, "\x00")) == 0 }
 
+// sectorAt returns what data, which lies at a position, has of the sector of one of its bytes.
+func sectorAt(data []byte, position int64, at int) []byte {
+	start := at - int((position+int64(at))%frameAlignBytes)
+	return data[max(start, 0):min(start+frameAlignBytes, len(data))]
+}
+
+// lacksSector reports whether a batch has the zeros of a sector that was never written.
+// The few zeros that it may end with anyway do not count.
+func lacksSector(batch []byte, position int64) bool {
+	const fewBytes = 8
+	for at := int(frameAlignBytes - position%frameAlignBytes); at+fewBytes < len(batch); at += frameAlignBytes {
+		if isZeros(sectorAt(batch, position, at)) {
+			return true
+		}
+	}
+	return false
+}
+
 // otherLengths yields the lengths up to limit that differ from n in one byte.
 func otherLengths(n uint32, limit int, yield func(int) bool) bool {
 	for shift := 0; shift < 32; shift += 8 {
@@ -93,8 +111,7 @@ func frameHasRotted(data []byte, position int64, salt uint64, makesSense func(pa
 				return true
 			}
 			mended := slices.Clone(data[:end])
-			// A zero may be a sector that was never written.
-			if mended[4+at] ^= changed; padded && data[4+at] != 0 && makesSense(mended[frameHeaderBytes:]) {
+			if mended[4+at] ^= changed; padded && !isZeros(sectorAt(data, 0, 4+at)) && makesSense(mended[frameHeaderBytes:]) {
 				return true
 			}
 		}
@@ -113,7 +130,7 @@ func rottedBatchBytes(data []byte, position int64, offset kafka.Offset) (size in
 		return 0
 	}
 	// A first sector that was never written is zeros, but so are the first bytes of an offset.
-	lead := data[:min(int64(len(data)), frameAlignBytes-position%frameAlignBytes)]
+	lead := sectorAt(data, position, 0)
 	if isZeros(lead) && !bytes.HasPrefix(binary.BigEndian.AppendUint64(nil, uint64(offset)), lead) {
 		return 0
 	}
@@ -126,9 +143,10 @@ func rottedBatchBytes(data []byte, position int64, offset kafka.Offset) (size in
 		if matches(int(stated)) {
 			return size
 		}
-		if size >= record.HeaderSize {
+		// In a large batch, some byte is likely to explain a missing sector by chance.
+		if size >= record.HeaderSize && !lacksSector(data[:size], position) {
 			for at := range wrongBytes(data[atCovered:size], stored) {
-				if at < 0 || data[atCovered+at] != 0 {
+				if at < 0 || !isZeros(sectorAt(data[:size], position, atCovered+at)) {
 					return size
 				}
 			}

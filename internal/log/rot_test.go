@@ -78,3 +78,44 @@ func TestALargeTornCheckpointIsNotTakenForRot(t *testing.T) {
 		t.Errorf("with a changed byte: %v", err)
 	}
 }
+
+// Were it taken for rot, the transactions that are open before it would be aborted.
+func TestALargeTornBatchIsNotTakenForRot(t *testing.T) {
+	const position = 100
+	whole := batchOf(nil, item{value: strings.Repeat("v", 1<<20)})
+	whole.Stamp(1, 0)
+	for sector := 1; sector <= 60; sector++ {
+		b := bytes.Clone(whole)
+		clear(b[sector*frameAlignBytes-position:][:frameAlignBytes])
+		if rottedBatchBytes(b, position, 1) > 0 {
+			t.Errorf("a batch without its sector %d has rotted", sector)
+		}
+	}
+	if whole[5000] ^= 0x90; rottedBatchBytes(whole, position, 1) != len(whole) {
+		t.Error("a batch with a changed byte is torn")
+	}
+}
+
+func TestAZeroIsRotUnlessItsWholeSectorIsMissing(t *testing.T) {
+	const at = frameAlignBytes + 100
+	frame, b := journalFrame(2000), batchOf(nil, item{value: strings.Repeat("v", 2000)})
+	if frame[at] = 0; !frameHasRotted(frame, 0, testSalt, entriesAreSound) {
+		t.Error("the frame is torn")
+	}
+	if b[at] = 0; rottedBatchBytes(b, 0, 0) != len(b) {
+		t.Error("the batch is torn")
+	}
+	for n := frameAlignBytes; n < 2*frameAlignBytes; n++ {
+		frame, b := journalFrame(n), batchOf(nil, item{value: strings.Repeat("v", n)})
+		if last := frame[len(frame)-frameAlignBytes:]; !isZeros(last) {
+			if clear(last); frameHasRotted(frame, 0, testSalt, entriesAreSound) {
+				t.Errorf("a torn frame with a value of %d bytes has rotted", n)
+			}
+		}
+		if last := b[len(b)/frameAlignBytes*frameAlignBytes:]; !isZeros(last) {
+			if clear(last); rottedBatchBytes(b, 0, 0) > 0 {
+				t.Errorf("a torn batch with a value of %d bytes has rotted", n)
+			}
+		}
+	}
+}

@@ -355,9 +355,6 @@ func TestRotInTheLastWriteIsNotTakenForATornOne(t *testing.T) {
 		}
 		for at := start; at < start+size; at += 1 + (at-start)/30 {
 			mem := f.mem.Crash(nil)
-			if readFile(t, mem, path)[at] == 0x90 {
-				continue // a zero may be a sector that was never written
-			}
 			must(t, mem.Rot(path, at, 0x90))
 			after := open(t, mem)
 			if l := after.find("t", topicConfig()); l != nil {
