@@ -36,7 +36,7 @@ func (f fence) header() record.Batch {
 	return b
 }
 
-// noStampSum is the sum of a segment that has been cut.
+// noStampSum is the sum of a segment that has lost it to damage.
 const noStampSum = -1
 
 // soundness is what a segment knows of damage to it.
@@ -60,12 +60,10 @@ func addStamp(sum int64, b record.Batch) int64 {
 	return (sum + int64(b.BaseOffset()) + int64(b.LeaderEpoch())<<31) & math.MaxInt64
 }
 
-// cutAt forgets what lies from a position on.
-func (s *soundness) cutAt(position int64) {
+// cutAt forgets what lies from a position on. The sum is that of what is left.
+func (s *soundness) cutAt(position, stampSum int64) {
 	s.fences = slices.DeleteFunc(slices.Clone(s.fences), func(f fence) bool { return f.position >= position })
-	if s.stampSum = 0; position > 0 {
-		s.stampSum = noStampSum
-	}
+	s.stampSum = stampSum
 }
 
 func (s *soundness) appendTo(buf []byte) []byte {

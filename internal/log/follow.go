@@ -148,6 +148,9 @@ func (l *Log) Truncate(end kafka.Offset) error {
 	l.mu.Lock()
 	v.seg.unsynced, l.newNames = true, l.newNames || len(dropped) > 0
 	l.mu.Unlock()
+	if point.unsureOfTime {
+		l.askForCare()
+	}
 	return l.settleAtEnd()
 }
 
@@ -175,55 +178,6 @@ func (l *Log) settleAtEnd() error {
 	return l.endCut()
 }
 
-// cutPoint is a segment as it will be once it is cut.
-type cutPoint struct {
-	end            kafka.Offset
-	position       int64
-	offsets, times cut
-	aborted        abortedSummary
-	maxTime        kafka.Timestamp
-	maxTimeOffset  kafka.Offset
-}
-
-func (v *segmentView) findCut(end kafka.Offset) (p cutPoint, err error) {
-	p = cutPoint{end: end, maxTime: kafka.NoTimestamp, maxTimeOffset: v.seg.base}
-	if p.offsets, err = v.offsets.search(byKey, int64(end-v.seg.base)); err != nil {
-		return p, err
-	}
-	if p.times, err = v.times.search(byValue, int64(end-v.seg.base)); err != nil {
-		return p, err
-	}
-	if p.times.rank > 0 {
-		p.maxTime, p.maxTimeOffset = kafka.Timestamp(p.times.before.key), v.seg.base+kafka.Offset(p.times.before.value)
-	} else {
-		p.times.before.key = int64(kafka.NoTimestamp)
-	}
-	err = v.walk(func(c *cursor) error {
-		v.jump(c, p.offsets.before)
-		// A damaged header would move the cut, and what it dropped would pass for compacted.
-		for k := v.checker(c); !c.done() && k.next < end; {
-			b, err := k.checkedBatch()
-			if isFenced(err) {
-				b, err = c.header()
-			}
-			if err != nil {
-				return err
-			}
-			if b.LastOffset() >= end {
-				p.end = min(end, b.BaseOffset())
-				break
-			}
-			if b.MaxTimestamp() > p.maxTime && b.MaxTimestamp() <= v.maxTime { // a fence's is not
-				p.maxTime, p.maxTimeOffset = b.MaxTimestamp(), b.LastOffset()
-			}
-			k.advance(b)
-		}
-		p.position = c.position
-		return nil
-	})
-	return p, err
-}
-
 // cut shortens the log in memory, and returns the segments that it drops and the
 // files to be shortened.
 func (l *Log) cut(seg *segment, p cutPoint, rewound ledger) (dropped []*segment, files []*Handle) {
@@ -235,9 +189,9 @@ func (l *Log) cut(seg *segment, p cutPoint, rewound ledger) (dropped []*segment,
 		s.retire()
 	}
 	if p.position < seg.size {
-		seg.cutAt(p.position)
+		seg.cutAt(p.position, p.stampSum)
 	}
-	seg.allocated = 0
+	seg.allocated, seg.wrongIndex = 0, seg.wrongIndex || p.unsureOfTime
 	seg.size, seg.maxTime, seg.maxTimeOffset = p.position, p.maxTime, p.maxTimeOffset
 	seg.offsets.reset(p.offsets.rank, p.offsets.before)
 	seg.times.reset(p.times.rank, p.times.before)

@@ -1,8 +1,12 @@
 package log
 
 import (
+	"slices"
+	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/vfs"
 )
@@ -34,5 +38,113 @@ func TestNothingIsDecidedByAnIndexOfAbortsThatRottedAfterItsFirstUse(t *testing.
 				wantCommitted(t, l, want...)
 			}
 		})
+	}
+}
+
+// mend does what a replica does for a damaged log.
+func mend(t *testing.T, l, sound *Log) {
+	t.Helper()
+	must(t, l.CheckSuspects(t.Context()))
+	must(t, l.Repair(t.Context(), from(false, sound)))
+}
+
+// truncate tries again once the damage that it meets is repaired.
+func truncate(t *testing.T, l *Log, end kafka.Offset, sound *Log) {
+	t.Helper()
+	if l.Truncate(end) != nil {
+		mend(t, l, sound)
+		must(t, l.Truncate(end))
+	}
+}
+
+func TestDamageAtACutDoesNotAgeASegment(t *testing.T) {
+	const newest, end = 3, 9
+	cfg := topicConfig(func(c *config.Topic) { c.RetentionMs = 1000 })
+	f := open(t, vfs.NewMem())
+	l := f.create(spec("t", 1), cfg)
+	for _, at := range []kafka.Timestamp{1, 2, 3, testTime, 4, 5, 6, 7, 8, 9, testTime + 1, 10, 11} {
+		put(t, l, item{time: at, value: strings.Repeat("v", 100)})
+	}
+	must(t, f.close())
+	sound := open(t, f.mem.Kill()).find("t", cfg)
+	try := func(path string, at int64, end kafka.Offset) {
+		f := open(t, f.mem.Kill())
+		l := f.find("t", cfg)
+		if must(t, f.mem.Rot(path, at, 0x81)); path == firstData {
+			scrubAll(t, l)
+		}
+		must(t, l.Truncate(end))
+		if must(t, l.ApplyRetention(testTime, end)); l.Offsets().Start > 0 {
+			t.Errorf("with byte %d of %s changed, retention deletes a new record", at, path)
+			return
+		}
+		mend(t, l, sound)
+		if got, err := l.Newest(end); err != nil || got.Offset != newest {
+			t.Errorf("with byte %d of %s changed, the newest is %+v (%v)", at, path, got, err)
+		}
+		must(t, f.close())
+	}
+	for at := range sound.segments[0].times.size() {
+		try(segmentPath(l.dir, 0, timesSuffix), at, end)
+	}
+	_, position := positionOf(t, sound, newest)
+	try(firstData, position+100, newest+1)
+}
+
+func TestAnIndexThatCannotBeReadDoesNotHoldUpACut(t *testing.T) {
+	for _, suffix := range []string{offsetsSuffix, timesSuffix} {
+		mem, items := closedStore(t)
+		l := open(t, mem).find("t", topicConfig())
+		mem.SetHook(func(op vfs.Op) error {
+			if op.Kind == vfs.OpRead && op.Path == segmentPath(l.dir, 0, suffix) {
+				return syscall.EIO
+			}
+			return nil
+		})
+		if l.Truncate(6) == nil || !l.NeedsCare() {
+			t.Fatalf("%s is not seen to", suffix)
+		}
+		mend(t, l, nil)
+		mem.SetHook(nil)
+		must(t, l.Truncate(6))
+		wantItems(t, readAll(t, l), items[:6])
+	}
+}
+
+// gappy returns a closed store whose log has every eighth offset, and the records.
+func gappy(t *testing.T) (mem *vfs.Mem, items []item) {
+	f := open(t, vfs.NewMem())
+	l := f.create(spec("t", 1), topicConfig(compacted))
+	for i := range kafka.Offset(10) {
+		it := item{offset: 8*i + 2, key: "k", value: strings.Repeat("v", 100)}
+		b := batchOf(nil, it)
+		b.Stamp(it.offset, 0)
+		must(t, l.Copy(b, 0, testTime))
+		items = append(items, it)
+	}
+	must(t, f.close())
+	return f.mem, items
+}
+
+func TestACutDoesNotHideABatchThatHasMovedInAGap(t *testing.T) {
+	mem, items := gappy(t)
+	sound := open(t, mem.Kill()).find("t", topicConfig(compacted))
+	for _, moved := range items[:5] {
+		for _, bits := range []byte{2, 4} {
+			for _, end := range []kafka.Offset{3, 25, 27, 28} {
+				f := open(t, mem.Kill())
+				l := f.find("t", topicConfig(compacted))
+				path, position := positionOf(t, l, moved.offset)
+				must(t, f.mem.Rot(path, position+atOffsetsLowByte, bits))
+				truncate(t, l, end, sound)
+				scrubAll(t, l)
+				mend(t, l, sound)
+				want := slices.DeleteFunc(slices.Clone(items), func(it item) bool { return it.offset >= end })
+				if got := readAll(t, l); !slices.Equal(got, want) {
+					t.Errorf("offset %d has become %d, and a cut at %d leaves other records", moved.offset, moved.offset^kafka.Offset(bits), end)
+				}
+				must(t, f.close())
+			}
+		}
 	}
 }

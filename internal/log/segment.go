@@ -88,7 +88,7 @@ func (l *Log) newSegment(base kafka.Offset) *segment {
 // transactions stay, as their records may lie in earlier segments.
 func (s *segment) forget() {
 	s.size, s.firstTime, s.maxTime, s.maxTimeOffset = 0, kafka.NoTimestamp, kafka.NoTimestamp, s.base
-	s.cutAt(0)
+	s.cutAt(0, 0)
 	s.offsets.reset(0, indexEntry{})
 	s.times.reset(0, indexEntry{key: int64(kafka.NoTimestamp)})
 }
