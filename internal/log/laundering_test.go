@@ -148,3 +148,22 @@ func TestACutDoesNotHideABatchThatHasMovedInAGap(t *testing.T) {
 		}
 	}
 }
+
+func TestAStartThatRebuildsAnIndexDoesNotHideABatchThatHasMoved(t *testing.T) {
+	for _, fenced := range []bool{false, true} {
+		mem, items := gappy(t)
+		sound, f := open(t, mem.Kill()).find("t", topicConfig(compacted)), open(t, mem)
+		l := f.find("t", topicConfig(compacted))
+		if f.rot(l, items[3].offset, atOffsetsLowByte); fenced {
+			scrubAll(t, l)
+		}
+		must(t, f.close())
+		must(t, mem.Remove(segmentPath(l.dir, 0, offsetsSuffix)))
+		l = open(t, mem).find("t", topicConfig(compacted))
+		if !fenced {
+			scrubAll(t, l)
+		}
+		mend(t, l, sound)
+		wantItems(t, readAll(t, l), items)
+	}
+}

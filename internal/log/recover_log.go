@@ -250,7 +250,7 @@ func (r *recovery) verify(seg *segment, last bool) error {
 	if sound {
 		return nil
 	}
-	want, horizon := seg.size, seg.horizon
+	want, horizon, known := seg.size, seg.horizon, seg.soundness
 	seg.forget()
 	if err := r.trimIndexes(seg); err != nil {
 		return err
@@ -262,6 +262,9 @@ func (r *recovery) verify(seg *segment, last bool) error {
 	}
 	if seg.horizon = horizon; !last || seg.size < want {
 		seg.indexMaxTime()
+	}
+	if seg.size == want {
+		seg.soundness = known // a new sum would vouch for whatever has changed
 	}
 	if seg.size == want && (last || r.sizes[seg.data.path] == want) {
 		if want > 0 {
