@@ -167,3 +167,33 @@ func TestAStartThatRebuildsAnIndexDoesNotHideABatchThatHasMoved(t *testing.T) {
 		wantItems(t, readAll(t, l), items)
 	}
 }
+
+func TestARecoveryVouchesForNoBatchThatHasMoved(t *testing.T) {
+	large := item{value: strings.Repeat("v", 700)}
+	for name, c := range map[string]struct {
+		moved kafka.Offset
+		bits  byte
+	}{
+		"to below the log's start":       {3, 1},
+		"to the end of the next segment": {5, 2},
+	} {
+		cfg := topicConfig(func(c *config.Topic) { c.SegmentBytes = 1000 })
+		f := open(t, vfs.NewMem())
+		l := f.create(spec("t", 1), cfg)
+		fill(t, l, 3, 10)
+		must(t, l.DeleteBefore(3))
+		put(t, l, large, item{})
+		if c.moved == 3 {
+			put(t, l, item{})
+		}
+		for range 3 {
+			put(t, l, large, item{})
+		}
+		path, position := positionOf(t, l, c.moved)
+		mem := f.mem.Crash(nil)
+		must(t, mem.Rot(path, position+atOffsetsLowByte, c.bits))
+		if from, inDoubt := open(t, mem).find("t", cfg).Doubt(); !inDoubt || from != c.moved {
+			t.Errorf("%s: the doubt is from %d", name, from)
+		}
+	}
+}

@@ -302,6 +302,10 @@ func (r *recovery) readTail(later []kafka.Offset) error {
 			if err == nil {
 				_, err = r.readOn()
 			}
+		case base < r.end && r.sizes[segmentPath(r.dir, base, dataSuffix)] > 0:
+			if err = r.markDoubt(max(r.active().base, r.checkpointEnd)); err == nil {
+				err = r.discard(base, "a batch before it has moved over its offsets")
+			}
 		default:
 			err = r.discard(base, "it follows a write that a crash cut short")
 		}
@@ -413,7 +417,7 @@ func (r *recovery) scan(seg *segment, size int64, next *kafka.Offset, take func(
 	err = seg.data.use(func(vfs.File) error {
 		return c.each(func(b record.Batch) error {
 			// The checksum does not cover a batch's base offset.
-			straddlesStart := c.position == 0 && seg.base <= r.start
+			straddlesStart := c.position == 0 && r.mayStraddleStart(seg)
 			if b.BaseOffset() < *next && !straddlesStart || b.LastOffset() < max(*next, b.BaseOffset()) || b.LastOffset()-seg.base > maxSegmentOffsets {
 				return c.damage(fmt.Errorf("offset %d follows %d", b.BaseOffset(), *next-1))
 			}
@@ -432,6 +436,12 @@ func (r *recovery) scan(seg *segment, size int64, next *kafka.Offset, take func(
 		return damage, nil
 	}
 	return nil, err
+}
+
+// mayStraddleStart reports whether a segment's first batch may begin before it. Only
+// one that [Log.Restart] has made takes such a batch, and that has an edition.
+func (r *recovery) mayStraddleStart(seg *segment) bool {
+	return seg.base <= r.start && (seg.edition != 0 || r.adopting || seg.base < r.checkpointEnd)
 }
 
 // trimIndexes makes sure that the segment's files exist, and drops the index
