@@ -91,9 +91,9 @@ func (v *segmentView) cutTimes(c *cursor, p *cutPoint) error {
 func (v *segmentView) walkToCut(k *checker, p *cutPoint) error {
 	for !k.done() && k.next < p.end {
 		b, err := k.checkedBatch()
-		fenced := isFenced(err)
-		if fenced {
-			b, err = k.header()
+		f, fenced := k.fenceHere()
+		if fenced && f.to <= p.end { // inside it, no batch can be told from the next
+			b, err = f.header(), nil
 		}
 		if err != nil {
 			return err

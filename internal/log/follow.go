@@ -81,16 +81,11 @@ func (l *Log) skipTo(base kafka.Offset) error {
 }
 
 // Truncate durably drops the batches that reach end or lie beyond it. It fails at
-// damage just before the cut, until that is fenced off.
+// damage just before the cut until that is fenced off, and inside a fence.
 //
 // The manifest gets the shorter log first, under a new tag that voids its entries
 // in the journal. A crash before the files are cut merely brings the tail back.
 func (l *Log) Truncate(end kafka.Offset) error {
-	for _, d := range l.Damage() {
-		if d.From < end && end < d.To {
-			end = d.From // no batch can be told from the next in there
-		}
-	}
 	rewound, end, err := l.ledgerAt(end)
 	if err != nil {
 		return err

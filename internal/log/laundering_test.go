@@ -3,8 +3,10 @@ package log
 import (
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafka"
@@ -196,4 +198,28 @@ func TestARecoveryVouchesForNoBatchThatHasMoved(t *testing.T) {
 			t.Errorf("%s: the doubt is from %d", name, from)
 		}
 	}
+}
+
+// A replica in the ISR must not drop more than its leader has told it to.
+func TestAFenceThatIsSetDuringACutDoesNotMoveIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mem, _ := closedStore(t)
+		f := open(t, mem)
+		l := f.find("t", topicConfig())
+		path, position := positionOf(t, l, 5)
+		must(t, mem.Rot(path, position+atOffsetsLowByte, 2)) // this fences off the next batch too
+		var done sync.WaitGroup
+		var in inspection
+		must(t, in.begin(l, l.segments[0], mem.Open))
+		must(t, in.read(func(int) error { return nil }))
+		l.slow.Lock()
+		done.Go(func() { _ = in.conclude() })
+		synctest.Wait()
+		done.Go(func() { _ = l.Truncate(6) })
+		synctest.Wait()
+		l.slow.Unlock()
+		if done.Wait(); l.Offsets().End < 6 {
+			t.Errorf("the log ends at %d", l.Offsets().End)
+		}
+	})
 }

@@ -38,6 +38,9 @@ func (p *Partition) dropDamage() error {
 	if !inDoubt {
 		return nil
 	}
+	if d, inside := p.damageAround(from); inside {
+		from = d.From
+	}
 	if err := p.shorten(func() error { return p.log().Truncate(from) }); err != nil {
 		return err
 	}

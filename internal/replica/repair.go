@@ -183,10 +183,19 @@ func (p *Partition) isCountedOn() bool {
 	return p.inISR(p.self()) || slices.Contains(p.state.ELR, p.self())
 }
 
-// checkCut refuses a truncation inside damage, which would drop more than was asked
-// for, unless the replica has been given leave to.
+// damageAround returns the damage that a cut would fall inside.
+func (p *Partition) damageAround(end kafka.Offset) (d log.Damage, inside bool) {
+	for _, d := range p.log().Damage() {
+		if d.From < end && end < d.To {
+			return d, true
+		}
+	}
+	return d, false
+}
+
+// checkCut refuses a truncation inside damage, which would have to drop more than was asked for.
 func (p *Partition) checkCut(end kafka.Offset) error {
-	if slices.ContainsFunc(p.log().Damage(), func(d log.Damage) bool { return d.From < end && end < d.To }) {
+	if _, inside := p.damageAround(end); inside {
 		return errors.New("the log is damaged where it has to be cut, and waits for its repair")
 	}
 	return nil
