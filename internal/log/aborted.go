@@ -41,7 +41,7 @@ func (s Span) Aborted() (all []AbortedTransaction, err error) {
 // eachAborted calls fn for the aborted transactions that overlap the offsets from
 // from up to end, in the order of their markers. The slow lock is not held.
 func (l *Log) eachAborted(from, end kafka.Offset, fn func(abortedEntry)) error {
-	for {
+	for failedAt := kafka.NoOffset; ; {
 		l.mu.Lock()
 		later := l.segments[l.segmentAt(from):]
 		i := slices.IndexFunc(later, func(seg *segment) bool { return seg.aborted.end > from })
@@ -62,7 +62,7 @@ func (l *Log) eachAborted(from, end kafka.Offset, fn func(abortedEntry)) error {
 			continue
 		}
 		err := v.each(from, func(e abortedEntry) error {
-			if e.first < end {
+			if from = e.marker + 1; e.first < end {
 				fn(e)
 			}
 			if e.lastStable >= end {
@@ -77,15 +77,17 @@ func (l *Log) eachAborted(from, end kafka.Offset, fn func(abortedEntry)) error {
 			return nil
 		case !errors.Is(err, ErrGone):
 			l.mu.Lock()
-			seg.aborted.unchecked = true // so that the next reader repairs it
+			seg.aborted.unchecked = true // so that the next reading repairs it
 			l.mu.Unlock()
-			return err
+			if failedAt == from || !errors.Is(err, errAbortedChanged) {
+				return err
+			}
+			failedAt = from
 		}
 	}
 }
 
-// distrust has the file checked again before its next use. Whoever writes something
-// for good on its word calls this, as it may have rotted since. The log's mutex is held.
+// distrust has the whole file checked again before its next use. The log's mutex is held.
 func (x *txnIndex) distrust() { x.unchecked = x.unchecked || x.written > 0 }
 
 // checkAborted holds a segment's index of aborted transactions to its sum, once, and
@@ -100,11 +102,15 @@ func (l *Log) checkAborted(seg *segment) error {
 		return broken
 	}
 	found, err := v.summarize(func(abortedEntry) bool { return true })
-	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) || err == nil && found.sum != v.sum {
+	sound := err == nil && found.sum == v.sum
+	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) || err == nil && !sound {
 		err = l.rebuildAborted(seg)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if sound {
+		x.takeMarks(found)
+	}
 	if _, damaged := errors.AsType[*damageError](err); damaged {
 		x.broken = err
 	}

@@ -124,9 +124,6 @@ func (l *Log) planCompaction(bounds Cleaning) (*compaction, error) {
 	for i := range count {
 		c.segments = append(c.segments, l.view(i))
 	}
-	for _, seg := range l.segments {
-		seg.aborted.distrust() // a marker may lie beyond the pass
-	}
 	for id, p := range l.producers {
 		c.live[id] = lastWrites{batchEnd: p.end(), markerEnd: p.markerEnd}
 	}

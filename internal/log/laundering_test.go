@@ -223,3 +223,35 @@ func TestAFenceThatIsSetDuringACutDoesNotMoveIt(t *testing.T) {
 		}
 	})
 }
+
+func TestNoReaderTrustsAnIndexOfAbortsThatRottedAfterItsFirstUse(t *testing.T) {
+	const aborts = 2*markedEntries + 10
+	f := open(t, vfs.NewMem())
+	cfg := topicConfig(func(cfg *config.Topic) { cfg.SegmentBytes = 1 << 20 })
+	l := f.create(spec("t", 1), cfg)
+	w := &writer{tb: t, log: l, id: 1}
+	var want []item
+	for i := range aborts {
+		if i == markedEntries+5 { // the rest is added to a file that nobody has checked
+			f = f.reopen()
+			w.log = f.find("t", cfg)
+		}
+		want = append(want, w.put("a", "committed"))
+		w.end(true)
+		w.put("a", "aborted")
+		w.end(false)
+	}
+	l = w.log
+	commitAll(l)
+	for _, entry := range []int64{0, markedEntries - 1, markedEntries, aborts - 1} {
+		for at := int64(9); at < abortedEntryBytes; at += 8 {
+			must(t, f.checkpoint())
+			wantCommitted(t, l, want...)
+			must(t, f.mem.Rot(segmentPath(l.dir, 0, abortedSuffix), entry*abortedEntryBytes+at, 2))
+			wantCommitted(t, l, want...)
+		}
+	}
+	if n := strings.Count(f.output.String(), "rebuilt the index"); n != 16 {
+		t.Errorf("16 changed bytes led to %d repairs", n)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 	"sort"
 
 	"github.com/klamm-io/klamm/internal/kafka"
@@ -12,6 +13,9 @@ import (
 
 // abortedEntryBytes is Kafka's entry: an int16 version of 0, then the four fields.
 const abortedEntryBytes = 2 + 4*8
+
+// markedEntries is how many entries are read and checked at once. They fit a scratchBuffer.
+const markedEntries = defaultIndexIntervalBytes / abortedEntryBytes
 
 // abortedEntry is a transaction that was aborted.
 type abortedEntry struct {
@@ -42,6 +46,16 @@ type abortedSummary struct {
 	// from is the lowest offset that any entry names, and end follows the last marker.
 	// With no entries, both are 0.
 	from, end kafka.Offset
+	// marks are not stored. Once the file is checked, there is one for every markedEntries.
+	// They are only appended to or replaced.
+	marks []abortedMark
+}
+
+// abortedMark sums up a file's first entries.
+type abortedMark struct {
+	written    int64
+	sum        uint32
+	lastMarker kafka.Offset
 }
 
 func (s *abortedSummary) cover(e abortedEntry) {
@@ -52,8 +66,18 @@ func (s *abortedSummary) cover(e abortedEntry) {
 }
 
 func (s *abortedSummary) count(encoded []byte) {
-	s.written += int64(len(encoded) / abortedEntryBytes)
-	s.sum = crc32.Update(s.sum, castagnoli, encoded)
+	for entry := range slices.Chunk(encoded, abortedEntryBytes) {
+		s.sum = crc32.Update(s.sum, castagnoli, entry)
+		if s.written++; s.written%markedEntries == 0 {
+			s.marks = append(s.marks, abortedMark{written: s.written, sum: s.sum, lastMarker: decodeAborted(entry).marker})
+		}
+	}
+}
+
+// takeMarks takes them from a reading of the file, which may have grown since.
+func (s *abortedSummary) takeMarks(read abortedSummary) {
+	later := sort.Search(len(s.marks), func(i int) bool { return s.marks[i].written > read.written })
+	s.marks = slices.Concat(read.marks, s.marks[later:])
 }
 
 func (s *abortedSummary) size() int64 { return s.written * abortedEntryBytes }
@@ -105,18 +129,12 @@ func (x *txnIndex) view() txnView {
 	return txnView{abortedSummary: x.abortedSummary, file: &x.file, pending: x.pending}
 }
 
-// each calls fn for the entries whose markers lie at from or later.
+// each calls fn for the entries whose markers lie at from or later. The file must have
+// been checked since the start.
 func (v txnView) each(from kafka.Offset, fn func(abortedEntry) error) error {
 	skip := sort.Search(len(v.pending), func(i int) bool { return v.pending[i].marker >= from })
 	if skip == 0 && v.written > 0 {
-		err := v.file.use(func(f vfs.File) error {
-			rank, err := v.search(f, from)
-			if err != nil {
-				return err
-			}
-			return v.eachWritten(f, rank, func(encoded []byte) error { return fn(decodeAborted(encoded)) })
-		})
-		if err != nil {
+		if err := v.file.use(func(f vfs.File) error { return v.eachChecked(f, from, fn) }); err != nil {
 			return err
 		}
 	}
@@ -128,30 +146,46 @@ func (v txnView) each(from kafka.Offset, fn func(abortedEntry) error) error {
 	return nil
 }
 
-// search counts the entries of the file whose markers lie below from.
-func (v txnView) search(f vfs.File, from kafka.Offset) (rank int64, err error) {
-	buf := make([]byte, abortedEntryBytes)
-	rank = int64(sort.Search(int(v.written), func(i int) bool {
-		if err == nil {
-			_, err = f.ReadAt(buf, int64(i)*abortedEntryBytes)
+var errAbortedChanged = errors.New("the index of its aborted transactions has changed")
+
+// eachChecked is each for the file. It holds each run of entries to its marks.
+func (v txnView) eachChecked(f vfs.File, from kafka.Offset, fn func(abortedEntry) error) error {
+	var before abortedMark
+	passed := sort.Search(len(v.marks), func(i int) bool { return v.marks[i].lastMarker >= from })
+	if passed > 0 {
+		before = v.marks[passed-1]
+	}
+	return v.eachRun(f, before.written, func(run []byte) error {
+		after := abortedMark{sum: v.sum}
+		if passed < len(v.marks) {
+			after = v.marks[passed]
 		}
-		return decodeAborted(buf).marker >= from
-	}))
-	return rank, err
+		if crc32.Update(before.sum, castagnoli, run) != after.sum {
+			return errAbortedChanged
+		}
+		before, passed = after, passed+1
+		for encoded := range slices.Chunk(run, abortedEntryBytes) {
+			if e := decodeAborted(encoded); e.marker >= from {
+				if err := fn(e); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
 }
 
-func (v txnView) eachWritten(f vfs.File, rank int64, fn func(encoded []byte) error) error {
+// eachRun reads the file from an entry on, markedEntries at a time.
+func (v txnView) eachRun(f vfs.File, rank int64, fn func(run []byte) error) error {
 	scratch := scratchBuffers.Get().(*scratchBuffer)
 	defer scratchBuffers.Put(scratch)
-	for rank < v.written {
-		window := scratch[:min(v.written-rank, int64(len(scratch)/abortedEntryBytes))*abortedEntryBytes]
-		if _, err := f.ReadAt(window, rank*abortedEntryBytes); err != nil {
+	for ; rank < v.written; rank += markedEntries {
+		run := scratch[:min(v.written-rank, markedEntries)*abortedEntryBytes]
+		if _, err := f.ReadAt(run, rank*abortedEntryBytes); err != nil {
 			return err
 		}
-		for ; len(window) > 0; window, rank = window[abortedEntryBytes:], rank+1 {
-			if err := fn(window[:abortedEntryBytes]); err != nil {
-				return err
-			}
+		if err := fn(run); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -164,13 +198,15 @@ func (v txnView) summarize(take func(abortedEntry) bool) (s abortedSummary, err 
 		return s, nil
 	}
 	err = v.file.use(func(f vfs.File) error {
-		return v.eachWritten(f, 0, func(encoded []byte) error {
-			e := decodeAborted(encoded)
-			if !take(e) {
-				return errStop
+		return v.eachRun(f, 0, func(run []byte) error {
+			for encoded := range slices.Chunk(run, abortedEntryBytes) {
+				e := decodeAborted(encoded)
+				if !take(e) {
+					return errStop
+				}
+				s.cover(e)
+				s.count(encoded)
 			}
-			s.cover(e)
-			s.count(encoded)
 			return nil
 		})
 	})

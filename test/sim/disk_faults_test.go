@@ -123,7 +123,7 @@ func (w *world) rot(victim *machine) {
 	if kind == ".log" {
 		at = aimInSegment(d, data, at)
 	}
-	// A zero in the last write before a crash cannot be told from a torn write.
+	// A zero in the last write before a crash cannot always be told from a torn write.
 	if bits := byte(d.from(1, 255)); at >= 0 && bits != data[at] && m.disk.Rot(path, int64(at), bits) == nil {
 		w.note("FAULT", "rot: %s, byte %d of %s", m.name, at, path)
 		w.count("fault: rot in "+kind, 1)
