@@ -108,6 +108,7 @@ func Open(opts Options) (*Controller, error) {
 	background.Go(func() { c.autoBalance(ctx) })
 	c.close = sync.OnceValue(func() error {
 		cancel()
+		c.log.StopWaiting() // on a full disk, the commit in progress would never end
 		background.Wait()
 		close(c.stop)
 		<-c.stopped

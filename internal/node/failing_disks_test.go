@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/vfs"
 	"github.com/klamm-io/klamm/internal/wire/wiretest"
@@ -197,5 +198,29 @@ func TestAFollowerOnAFullDiskHoldsNoProducerUp(t *testing.T) {
 		c.await(func(p kadm.PartitionDetail) bool { return len(p.ISR) == 2 })
 		disk.SetCapacity(0)
 		c.await(allInSync)
+	})
+}
+
+func TestANodeStopsThoughItsMetadataLogWaitsForSpace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mem := vfs.NewMem()
+		f := start(t, mem)
+		defer mem.SetHook(nil)
+		mem.SetHook(func(op vfs.Op) error {
+			if op.Kind == vfs.OpWrite && strings.Contains(op.Path, "__cluster_metadata") {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		f.Send(&kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{{Topic: "t", NumPartitions: 1, ReplicationFactor: 1}}})
+		time.Sleep(time.Second)
+		want(t, "it waits", strings.Contains(f.output.String(), "the metadata log waits for space"), "true")
+		closed := make(chan error, 1)
+		go func() { closed <- f.node.Close() }()
+		select {
+		case <-closed:
+		case <-time.After(5 * time.Minute):
+			t.Error("it does not stop")
+		}
 	})
 }

@@ -50,7 +50,7 @@ func (s *storage) withRoom(write func() error) error {
 			return err
 		case s.opts.MakeRoom != nil && s.opts.MakeRoom():
 			continue
-		case s.halted == nil:
+		case s.impatient == nil:
 			return err
 		case !warned:
 			warned = true
@@ -58,7 +58,7 @@ func (s *storage) withRoom(write func() error) error {
 		}
 		select {
 		case <-time.After(roomRetry):
-		case <-s.halted:
+		case <-s.impatient:
 			return err
 		}
 	}

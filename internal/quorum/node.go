@@ -43,17 +43,18 @@ type Node struct {
 	peers       map[uint64]*peer
 	fault       error // why the node must stop
 
-	published atomic.Pointer[view]
-	inbound   inbound
-	warnings  warnings
-	calls     chan func()
-	ctx       context.Context // ends when the node stops
-	halt      context.CancelFunc
-	helpers   sync.WaitGroup // the goroutines that use the network
-	stopped   chan struct{}
-	failed    chan struct{}
-	err       error // set before failed closes
-	close     func() error
+	published   atomic.Pointer[view]
+	inbound     inbound
+	warnings    warnings
+	calls       chan func()
+	ctx         context.Context // ends when the node stops
+	halt        context.CancelFunc
+	stopWaiting context.CancelFunc
+	helpers     sync.WaitGroup // the goroutines that use the network
+	stopped     chan struct{}
+	failed      chan struct{}
+	err         error // set before failed closes
+	close       func() error
 }
 
 // view is what other goroutines may know of the node.
@@ -97,12 +98,14 @@ func Open(opts Options, machine Machine) (*Node, error) {
 		n.helpers.Wait()
 		return nil, logError(s.path, errors.Join(err, s.close()))
 	}
+	patience, stopWaiting := context.WithCancel(n.ctx)
+	s.impatient, n.stopWaiting = patience.Done(), stopWaiting
 	n.close = sync.OnceValue(func() error {
+		n.StopWaiting()
 		n.handOver()
 		n.Halt()
 		return s.close()
 	})
-	s.halted = n.ctx.Done()
 	go n.run()
 	return n, nil
 }
@@ -299,6 +302,9 @@ func (n *Node) Err() error {
 		return nil
 	}
 }
+
+// StopWaiting has a write that waits for space fail, and the node with it, now or later.
+func (n *Node) StopWaiting() { n.stopWaiting() }
 
 // Halt stops the node with no word to the others. It must still be closed.
 func (n *Node) Halt() {

@@ -29,8 +29,8 @@ type storage struct {
 	memory *raft.MemoryStorage
 
 	opts Options
-	// halted ends a wait for space. It is nil until the node runs.
-	halted <-chan struct{}
+	// impatient ends a wait for space. It is nil until the node runs.
+	impatient <-chan struct{}
 
 	fs          vfs.FS
 	path        string
