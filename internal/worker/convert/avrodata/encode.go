@@ -10,7 +10,7 @@ import (
 )
 
 // Encode appends a value as a record of the codec's schema, which need not be the one that Describe
-// gave: fields go by name.
+// gave: fields go by name or alias.
 func Encode(dst []byte, codec *serde.Codec, v connect.Value, keepNulls bool) ([]byte, error) {
 	datum, err := encoder{keepNulls}.datum(v, codec.Schema().Avro())
 	if err != nil {
@@ -162,7 +162,7 @@ func (e encoder) record(v connect.Value, t *avro.Type) (_ map[string]serde.Value
 	fields, own := make(map[string]serde.Value, len(t.Fields)), v.Schema()
 	for i, field := range t.Fields {
 		if i >= len(own.Fields) || own.Fields[i].Name != field.Name {
-			if i = own.FieldIndex(field.Name); i < 0 {
+			if i = sourceOf(&field, own); i < 0 {
 				continue // it takes its default
 			}
 		}
@@ -171,4 +171,15 @@ func (e encoder) record(v connect.Value, t *avro.Type) (_ map[string]serde.Value
 		}
 	}
 	return fields, nil
+}
+
+// sourceOf returns the place in a struct of what goes into a record's field, or -1.
+func sourceOf(field *avro.Field, own *connect.Schema) int {
+	i := own.FieldIndex(field.Name)
+	for _, alias := range field.Aliases {
+		if i < 0 {
+			i = own.FieldIndex(alias)
+		}
+	}
+	return i
 }
