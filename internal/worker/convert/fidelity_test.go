@@ -1,7 +1,10 @@
 package convert
 
 import (
+	"math/big"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/schema"
@@ -42,5 +45,30 @@ func TestAvroFindsRenamedFieldsByTheirAliases(t *testing.T) {
 	v := structOf("R", connect.Pair("mail", connect.StringValue("a@b")))
 	if got := underLatest(t, "Avro", schema.Avro, text, `{}`, v); got != "Struct{email=a@b}" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAvroWritesInTheRegisteredUnit(t *testing.T) {
+	at := time.UnixMilli(1_700_000_000_123).UTC()
+	price := connect.DecimalValue(big.NewInt(125), 1).WithSchema(&connect.Schema{Type: connect.Decimal, Scale: 1})
+	for _, c := range []struct {
+		typ, sample string
+		v           connect.Value
+		want        string
+	}{
+		{`"long","logicalType":"timestamp-micros"`, "0", connect.TimestampValue(at), "Struct{a=1700000000123000}"},
+		{`"long","logicalType":"local-timestamp-nanos"`, "0", connect.TimestampValue(at), "Struct{a=1700000000123000000}"},
+		{`"long","logicalType":"timestamp-nanos"`, "0", connect.TimestampValue(at.AddDate(300, 0, 0)), "is out of range for timestamp-nanos"},
+		{`"long","logicalType":"time-micros"`, "0", connect.TimeValue(time.Second), "Struct{a=1000000}"},
+		{`"long","logicalType":"timestamp-millis"`, "0", connect.DateValue(at), "date does not fit the registered schema's timestamp-millis"},
+		{`"int","logicalType":"date"`, "0", connect.TimeValue(time.Second), "time does not fit the registered schema's date"},
+		{`"long","logicalType":"timestamp-micros"`, "0", connect.Int64Value(7), "Struct{a=7}"},
+		{`"long"`, "0", connect.TimestampValue(at), "Struct{a=1700000000123}"},
+		{`"bytes","connect.name":"org.apache.kafka.connect.data.Decimal","connect.parameters":{"scale":"3"}`, `"\u0000"`, price, "Struct{a=12.500}"},
+	} {
+		text := `{"type":"record","name":"R","fields":[{"name":"a","type":{"type":` + c.typ + `}}]}`
+		if got := underLatest(t, "Avro", schema.Avro, text, `{"a":`+c.sample+`}`, structOf("R", connect.Pair("a", c.v))); !strings.Contains(got, c.want) {
+			t.Errorf("%s as %s gives %s, want %s", c.v, c.typ, got, c.want)
+		}
 	}
 }

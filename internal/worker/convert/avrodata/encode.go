@@ -1,6 +1,7 @@
 package avrodata
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/klamm-io/klamm/connect"
@@ -60,7 +61,7 @@ func fit(v connect.Value, t *avro.Type) int {
 		own = avro.Record
 	}
 	switch {
-	case t.Kind != own && !changed:
+	case t.Kind != own && !changed, isOtherTime(v, t):
 		return 0
 	case t.Name != "" && t.Name == v.Schema().Name:
 		return 3
@@ -84,7 +85,7 @@ func (e encoder) datum(v connect.Value, t *avro.Type) (serde.Value, error) {
 		}
 	}
 	if fit(v, branch) == 0 {
-		return nil, fmt.Errorf("%s does not fit the registered schema's %s", v.Type(), t.Tag())
+		return nil, fmt.Errorf("%s does not fit the registered schema's %s", v.Type(), cmp.Or(t.Props.Get("logicalType").Str(), t.Tag()))
 	}
 	datum, err := e.plain(v, branch)
 	if branch != t && !v.IsNull() {
@@ -100,7 +101,7 @@ func (e encoder) plain(v connect.Value, t *avro.Type) (_ serde.Value, err error)
 	case avro.Int:
 		return int32(v.Int()), nil
 	case avro.Long:
-		return v.Int(), nil
+		return inUnitOf(v, t)
 	case avro.Float:
 		return float32(asFloat(v)), nil
 	case avro.Double:
@@ -135,7 +136,7 @@ func asFloat(v connect.Value) float64 {
 }
 
 func decimalBytes(v connect.Value, t *avro.Type) (_ []byte, err error) {
-	if scale, ok := decimalScale(t); ok {
+	if scale, ok := storedScale(t); ok {
 		if v, err = logical.Rescale(v, scale); err != nil {
 			return nil, err
 		}
