@@ -72,3 +72,38 @@ func TestAvroWritesInTheRegisteredUnit(t *testing.T) {
 		}
 	}
 }
+
+func TestAvroKeepsTheBranchOfAUnion(t *testing.T) {
+	record := func(name, field string) string {
+		return `{"type":"record","name":"` + name + `","fields":[{"name":"` + field + `","type":"int","default":0}]}`
+	}
+	const unnamed = "io.confluent.connect.avro.ConnectDefault"
+	_, url := newRegistry(t)
+	want := register(t, url, schema.Avro, `[`+record(unnamed, "x")+`,`+record(unnamed+"2", "y")+`]`, `{"`+unnamed+`2":{"y":7}}`)
+	c := converter(t, "Avro", url)
+	v, err := c.Decode(t.Context(), "t", want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const headerBytes = 5
+	if got, err := c.Encode(t.Context(), nil, "u", v); err != nil || string(got[headerBytes:]) != string(want[headerBytes:]) {
+		t.Errorf("%s is written as %q, %v, want %q", v, got, err, want)
+	}
+
+	const numbers = `["bytes",{"type":"fixed","name":"F","size":1,"logicalType":"decimal","precision":2,"scale":1}]`
+	price := connect.DecimalValue(big.NewInt(7), 1).WithSchema(&connect.Schema{Type: connect.Decimal, Scale: 1})
+	if got := underLatest(t, "Avro", schema.Avro, numbers, `{"bytes":""}`, price); got != "Struct{F=0.7}" {
+		t.Errorf("a decimal gives %s", got)
+	}
+
+	events := `[` + record("a.Made", "x") + `,` + strings.Replace(record("a.Paid", "y"), "{", `{"aliases":["b.Settled"],`, 1) + `]`
+	for name, want := range map[string]string{
+		"a.Paid": "Struct{Paid=Struct{y=7}}", "b.Paid": "Struct{Paid=Struct{y=7}}", "b.Settled": "Struct{Paid=Struct{y=7}}",
+		"Other": `the struct "Other" has the name of none of the registered union's records`,
+	} {
+		v := structOf(name, connect.Pair("y", connect.Int32Value(7)))
+		if got := underLatest(t, "Avro", schema.Avro, events, `{"a.Made":{}}`, v, "latest.compatibility.strict=false"); got != want {
+			t.Errorf("%s gives %s, want %s", name, got, want)
+		}
+	}
+}

@@ -153,7 +153,7 @@ func unionOf(walk *logical.Walk, t *avro.Type) (*connect.Schema, error) {
 			return s, nil
 		}
 		s.Optional = true
-		name := branch.Tag()[strings.LastIndexByte(branch.Tag(), '.')+1:]
+		name := simpleName(branch.Tag())
 		if union.FieldIndex(name) >= 0 {
 			name = branch.Tag()
 		}

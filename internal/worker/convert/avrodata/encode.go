@@ -22,67 +22,17 @@ func Encode(dst []byte, codec *serde.Codec, v connect.Value, keepNulls bool) ([]
 
 type encoder struct{ keepNulls bool }
 
-// chosen returns the one field that is set in a struct which stands for a union.
-func chosen(union connect.Value) connect.Value {
-	for i := range union.Len() {
-		if branch := union.Index(i); !branch.IsNull() {
-			return branch
-		}
-	}
-	return connect.Value{}
-}
-
-// fit says how well a value suits a type: not at all (0), with a change (1), as it is (2), or by name (3).
-func fit(v connect.Value, t *avro.Type) int {
-	var own avro.Kind
-	changed := false
-	switch v.Type() {
-	case connect.Null:
-		own = avro.Null
-	case connect.Bool:
-		own = avro.Boolean
-	case connect.Int8, connect.Int16, connect.Int32, connect.Date, connect.Time:
-		own, changed = avro.Int, t.Kind == avro.Long || t.Kind == avro.Float || t.Kind == avro.Double
-	case connect.Int64, connect.Timestamp:
-		own, changed = avro.Long, t.Kind == avro.Float || t.Kind == avro.Double
-	case connect.Float32:
-		own, changed = avro.Float, t.Kind == avro.Double
-	case connect.Float64:
-		own = avro.Double
-	case connect.String:
-		own, changed = avro.String, t.Kind == avro.Enum
-	case connect.Bytes, connect.Decimal:
-		own, changed = avro.Bytes, t.Kind == avro.Fixed
-	case connect.Array:
-		own = avro.Array
-	case connect.Map:
-		own, changed = avro.Map, t.Kind == avro.Array
-	case connect.Struct:
-		own = avro.Record
-	}
-	switch {
-	case t.Kind != own && !changed, isOtherTime(v, t):
-		return 0
-	case t.Name != "" && t.Name == v.Schema().Name:
-		return 3
-	case changed:
-		return 1
-	}
-	return 2
-}
-
 func (e encoder) datum(v connect.Value, t *avro.Type) (serde.Value, error) {
 	if v.IsNull() && (!e.keepNulls || v.Schema() == nil || !v.Schema().Optional) {
 		v = v.OrDefault()
 	}
+	var union connect.Value
 	if v.Type() == connect.Struct && v.Schema().Name == unionName {
-		v = chosen(v)
+		union, v = v, chosen(v)
 	}
-	branch := t
-	for _, candidate := range t.Branches {
-		if fit(v, candidate) > fit(v, branch) {
-			branch = candidate
-		}
+	branch, err := branchFor(v, union, t)
+	if err != nil {
+		return nil, err
 	}
 	if fit(v, branch) == 0 {
 		return nil, fmt.Errorf("%s does not fit the registered schema's %s", v.Type(), cmp.Or(t.Props.Get("logicalType").Str(), t.Tag()))

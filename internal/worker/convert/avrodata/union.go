@@ -1,0 +1,111 @@
+package avrodata
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/schema/avro"
+)
+
+// chosen returns the one field that is set in a struct which stands for a union.
+func chosen(union connect.Value) connect.Value {
+	for i := range union.Len() {
+		if branch := union.Index(i); !branch.IsNull() {
+			return branch
+		}
+	}
+	return connect.Value{}
+}
+
+// How well a value suits a type, where 0 is not at all.
+const (
+	withChange = iota + 1
+	asItIs
+	byMeaning // as a decimal, or by its name without the namespace
+	byFullName
+)
+
+func fit(v connect.Value, t *avro.Type) int {
+	var own avro.Kind
+	changed := false
+	switch v.Type() {
+	case connect.Null:
+		own = avro.Null
+	case connect.Bool:
+		own = avro.Boolean
+	case connect.Int8, connect.Int16, connect.Int32, connect.Date, connect.Time:
+		own, changed = avro.Int, t.Kind == avro.Long || t.Kind == avro.Float || t.Kind == avro.Double
+	case connect.Int64, connect.Timestamp:
+		own, changed = avro.Long, t.Kind == avro.Float || t.Kind == avro.Double
+	case connect.Float32:
+		own, changed = avro.Float, t.Kind == avro.Double
+	case connect.Float64:
+		own = avro.Double
+	case connect.String:
+		own, changed = avro.String, t.Kind == avro.Enum
+	case connect.Bytes, connect.Decimal:
+		own, changed = avro.Bytes, t.Kind == avro.Fixed
+	case connect.Array:
+		own = avro.Array
+	case connect.Map:
+		own, changed = avro.Map, t.Kind == avro.Array
+	case connect.Struct:
+		own = avro.Record
+	}
+	if t.Kind != own && !changed || isOtherTime(v, t) {
+		return 0
+	}
+	how := asItIs
+	if changed {
+		how = withChange
+	}
+	if v.Type() == connect.Decimal {
+		if _, ok := storedScale(t); ok {
+			return byMeaning
+		}
+	}
+	if t.Name != "" && v.Schema().Name != "" {
+		return max(how, nameFit(v.Schema().Name, t))
+	}
+	return how
+}
+
+func simpleName(full string) string { return full[strings.LastIndexByte(full, '.')+1:] }
+
+// nameFit is fit for a named type that can hold the value. It is 0 if the names differ.
+func nameFit(name string, t *avro.Type) int {
+	switch {
+	case name == t.Name, slices.Contains(t.Aliases, name), name == t.Props.Get("connect.name").Str():
+		return byFullName
+	case simpleName(name) == simpleName(t.Name):
+		return byMeaning
+	}
+	return 0
+}
+
+// branchFor returns the branch of t that suits a value best, or t. If the value came in a struct
+// that stands for a union, that is from.
+func branchFor(v, from connect.Value, t *avro.Type) (*avro.Type, error) {
+	branch, best, ties := t, 0, 0
+	for _, candidate := range t.Branches {
+		if n := fit(v, candidate); n > best {
+			branch, best, ties = candidate, n, 0
+		} else if n == best {
+			ties++
+		}
+	}
+	if branch.Kind != avro.Record || best > asItIs || ties == 0 {
+		return branch, nil
+	}
+	// Any record would take the struct, and leave out the fields that it does not have.
+	if branches := branchesOf(t); v.Schema().Name == "" && from.Len() == len(branches) {
+		for i, branch := range branches {
+			if !from.Index(i).IsNull() {
+				return branch, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("the struct %q has the name of none of the registered union's records", v.Schema().Name)
+}
