@@ -8,6 +8,7 @@ import (
 
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/schema"
+	"github.com/klamm-io/klamm/internal/worker/convert/avrodata"
 )
 
 // structOf makes a struct. A field's value that has no schema gets that of its type.
@@ -105,5 +106,21 @@ func TestAvroKeepsTheBranchOfAUnion(t *testing.T) {
 		if got := underLatest(t, "Avro", schema.Avro, events, `{"a.Made":{}}`, v, "latest.compatibility.strict=false"); got != want {
 			t.Errorf("%s gives %s, want %s", name, got, want)
 		}
+	}
+}
+
+func TestTwoBranchesAtOnceAreRefused(t *testing.T) {
+	both := []connect.Entry{connect.Pair("s", connect.StringValue("x")), connect.Pair("i", connect.Int32Value(3))}
+	const says, lax = "only one can be stored", "latest.compatibility.strict=false"
+	union := structOf("io.confluent.connect.avro.Union", both...)
+	if got := underLatest(t, "Avro", schema.Avro, `["string","int"]`, `{"int":1}`, union); !strings.Contains(got, says) {
+		t.Errorf("a union gives %s", got)
+	}
+	if got, err := avrodata.AppendDescribed(nil, union); err == nil {
+		t.Errorf("a union in a file gives %q", got)
+	}
+	const text = `syntax = "proto3"; message M { oneof pick { string s = 1; int32 i = 2; } }`
+	if got := underLatest(t, "Protobuf", schema.Protobuf, text, `{}`, structOf("M", both...), lax); !strings.Contains(got, says) {
+		t.Errorf("a oneof gives %s", got)
 	}
 }

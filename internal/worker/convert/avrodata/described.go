@@ -36,6 +36,9 @@ func appendDatum(dst []byte, v connect.Value) ([]byte, error) {
 }
 
 func appendBranch(dst []byte, union connect.Value, s *connect.Schema) ([]byte, error) {
+	if err := checkUnion(union); err != nil {
+		return nil, err
+	}
 	for i := range union.Len() {
 		if branch := union.Index(i); !branch.IsNull() {
 			if s.Optional {

@@ -28,6 +28,9 @@ func (e encoder) datum(v connect.Value, t *avro.Type) (serde.Value, error) {
 	}
 	var union connect.Value
 	if v.Type() == connect.Struct && v.Schema().Name == unionName {
+		if err := checkUnion(v); err != nil {
+			return nil, err
+		}
 		union, v = v, chosen(v)
 	}
 	branch, err := branchFor(v, union, t)

@@ -19,6 +19,21 @@ func chosen(union connect.Value) connect.Value {
 	return connect.Value{}
 }
 
+// checkUnion refuses a struct that stands for a union and has more than one field set.
+func checkUnion(union connect.Value) error {
+	first := -1
+	for i, field := range union.Schema().Fields {
+		switch {
+		case union.Index(i).IsNull():
+		case first >= 0:
+			return fmt.Errorf("the branches %q and %q of a union are both set, and only one can be stored", union.Schema().Fields[first].Name, field.Name)
+		default:
+			first = i
+		}
+	}
+	return nil
+}
+
 // How well a value suits a type, where 0 is not at all.
 const (
 	withChange = iota + 1

@@ -38,6 +38,8 @@ func (e encoder) fill(m protoreflect.Message, v connect.Value) (err error) {
 		value, field := e.orDefault(v.Index(i)), m.Descriptor().Fields().ByName(protoreflect.Name(own.Name))
 		switch {
 		case value.IsNull():
+		case field != nil && oneofOf(field) != nil && m.WhichOneof(oneofOf(field)) != nil:
+			err = fmt.Errorf("%s of the same oneof is set too, and only one can be stored", m.WhichOneof(oneofOf(field)).Name())
 		case field != nil:
 			err = e.set(m, field, value)
 		case strings.HasPrefix(own.Schema.Name, unionPrefix) && value.Type() == connect.Struct:
