@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"fmt"
 	"math/big"
 	"strings"
 	"testing"
@@ -122,5 +123,27 @@ func TestTwoBranchesAtOnceAreRefused(t *testing.T) {
 	const text = `syntax = "proto3"; message M { oneof pick { string s = 1; int32 i = 2; } }`
 	if got := underLatest(t, "Protobuf", schema.Protobuf, text, `{}`, structOf("M", both...), lax); !strings.Contains(got, says) {
 		t.Errorf("a oneof gives %s", got)
+	}
+}
+
+func TestProtobufTimesAreNotRolledOver(t *testing.T) {
+	const text = `syntax = "proto3"; import "google/type/date.proto"; import "google/type/timeofday.proto"; import "google/protobuf/timestamp.proto";
+		message M { google.type.Date d = 1; google.type.TimeOfDay t = 2; google.protobuf.Timestamp at = 3; }`
+	_, url := newRegistry(t)
+	c, empty := converter(t, "Protobuf", url), string(register(t, url, schema.Protobuf, text, `{}`))
+	of := func(datum string) string { return string(register(t, url, schema.Protobuf, text, datum)) }
+	for record, want := range map[string]string{
+		of(`{"d":{"year":2024,"month":2,"day":29},"t":{"hours":24}}`): "Struct{d=2024-02-29,t=00:00:00.000Z}",
+		of(`{"d":{"year":2027,"month":3}}`):                           "year 2027, month 3 and day 0 are not a day of the calendar",
+		of(`{"d":{"year":2023,"month":2,"day":29}}`):                  "not a day of the calendar",
+		of(`{"d":{}}`):                                             "not a day of the calendar",
+		of(`{"t":{"hours":10,"minutes":75}}`):                      "not a time of day",
+		of(`{"t":{"hours":10,"nanos":-5000000}}`):                  "not a time of day",
+		empty + "\x1a\x0a\x08\x80\x80\x80\x80\x80\x80\x80\x80\x40": "not a timestamp",
+	} {
+		v, err := c.Decode(t.Context(), "t", []byte(record))
+		if got := fmt.Sprint(v, err); !strings.Contains(got, want) {
+			t.Errorf("%q gives %s, want %s", record, got, want)
+		}
 	}
 }

@@ -135,11 +135,11 @@ func (d *decoder) wellKnown(m protoreflect.Message, s *connect.Schema) (connect.
 	case isWrapper(m.Descriptor()):
 		return d.single(m.Get(fields.Get(0)), fields.Get(0), s)
 	case s.Type == connect.Timestamp:
-		return connect.TimestampValue(time.Unix(part(0), part(1))), nil
+		return timestampOf(part(0), part(1))
 	case s.Type == connect.Date:
-		return connect.DateValue(time.Date(int(part(0)), time.Month(part(1)), int(part(2)), 0, 0, 0, 0, time.UTC)), nil
+		return dateOf(int(part(0)), time.Month(part(1)), int(part(2)))
 	case s.Type == connect.Time:
-		return logical.FromInt(connect.Time, ((part(0)*60+part(1))*60+part(2))*1000+part(3)/1e6)
+		return timeOf(part(0), part(1), part(2), part(3))
 	case part(2) > javatext.MaxDigits || part(2) < -javatext.MaxDigits:
 		return connect.Value{}, fmt.Errorf("a decimal's scale of %d is beyond the limit of %d", part(2), javatext.MaxDigits)
 	}
