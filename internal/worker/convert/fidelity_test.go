@@ -147,3 +147,14 @@ func TestProtobufTimesAreNotRolledOver(t *testing.T) {
 		}
 	}
 }
+
+func TestProtobufCountsTheDigitsThatADecimalGains(t *testing.T) {
+	const text = `syntax = "proto3"; import "confluent/meta.proto"; import "confluent/type/decimal.proto";
+		message M { repeated confluent.type.Decimal a = 1 [(confluent.field_meta) = {params: [{key: "scale", value: "2"}]}]; }`
+	const item = `{"value":"AQ==","scale":-16000}`
+	_, url := newRegistry(t)
+	record := register(t, url, schema.Protobuf, text, `{"a":[`+strings.Repeat(item+",", 2200)+item+`]}`)
+	if _, err := converter(t, "Protobuf", url).Decode(t.Context(), "t", record); err == nil || !strings.Contains(err.Error(), "more than 4194304 values") {
+		t.Errorf("got %v", err)
+	}
+}

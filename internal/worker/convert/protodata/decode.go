@@ -40,9 +40,16 @@ func Decoder(codec *serde.Codec) (func([]byte) (connect.Value, error), error) {
 
 type decoder struct{ values int }
 
+func (d *decoder) count(values int) error {
+	if d.values += values; d.values > maxValues {
+		return fmt.Errorf("the record has more than %d values", maxValues)
+	}
+	return nil
+}
+
 func (d *decoder) message(m protoreflect.Message, s *connect.Schema) (v connect.Value, err error) {
-	if d.values += len(s.Fields); d.values > maxValues {
-		return v, fmt.Errorf("the record has more than %d values", maxValues)
+	if err := d.count(len(s.Fields)); err != nil {
+		return v, err
 	}
 	values := make([]connect.Value, len(s.Fields))
 	for i, own := range s.Fields {
@@ -150,6 +157,12 @@ func (d *decoder) wellKnown(m protoreflect.Message, s *connect.Schema) (connect.
 	v, err := logical.FromBytes(digits, int(part(2)))
 	if err != nil || s.Type == connect.String {
 		return connect.StringValue(v.String()), err
+	}
+	// A few bytes with a scale far from the schema's unfold to many digits.
+	const digitsAValue = 8
+	shift := s.Scale - int(part(2))
+	if err := d.count(max(shift, -shift) / digitsAValue); err != nil {
+		return connect.Value{}, err
 	}
 	return logical.Rescale(v, s.Scale)
 }
