@@ -158,3 +158,15 @@ func TestProtobufCountsTheDigitsThatADecimalGains(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestProtobufTakesOnlyAnInt64ForTheBitsOfAUint64(t *testing.T) {
+	const text = `syntax = "proto3"; message M { uint64 n = 1; }`
+	for want, n := range map[string]connect.Value{
+		"Struct{n=-1}": connect.Int64Value(-1), "Struct{n=1}": connect.Int32Value(1),
+		`field "n": this int32 does not fit Protobuf's uint64`: connect.Int32Value(-1),
+	} {
+		if got := underLatest(t, "Protobuf", schema.Protobuf, text, `{}`, structOf("M", connect.Pair("n", n))); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -95,7 +95,9 @@ func (e encoder) single(field protoreflect.FieldDescriptor, v connect.Value) (pr
 		}
 		return protoreflect.Value{}, fmt.Errorf("%.40q is not in the enum %s", v, field.Enum().Name())
 	case integer && unsigned == 64:
-		return protoreflect.ValueOfUint64(uint64(v.Int())), nil
+		if v.Int() >= 0 || have == connect.Int64 {
+			return protoreflect.ValueOfUint64(uint64(v.Int())), nil
+		}
 	case integer && unsigned == 32:
 		if v.Int() >= 0 && v.Int() <= math.MaxUint32 {
 			return protoreflect.ValueOfUint32(uint32(v.Int())), nil
