@@ -170,3 +170,27 @@ func TestProtobufTakesOnlyAnInt64ForTheBitsOfAUint64(t *testing.T) {
 		}
 	}
 }
+
+func TestJSONSchemaKeepsTheMembersThatItDescribes(t *testing.T) {
+	const a, b = `"properties":{"a":{"type":"string"}}`, `"properties":{"b":{"type":"string"}}`
+	const whole, named = "{a=x, b=y}", "Struct{a=x}"
+	for text, want := range map[string]string{
+		`"properties":{},"additionalProperties":{"type":"string"}`:    whole,
+		`"properties":{},"additionalProperties":true`:                 whole,
+		a + `,"additionalProperties":{"type":"string"}`:               whole,
+		a + `,"unevaluatedProperties":{"type":"string"}`:              whole,
+		a + `,"if":{"required":["a"]},"then":{` + b + `}`:             whole,
+		a + `,"if":{"required":["z"]},"else":{"allOf":[{` + b + `}]}`: whole,
+		a + `,"dependentSchemas":{"a":{` + b + `}}`:                   whole,
+		b + `,"$ref":"#/$defs/base","$defs":{"base":{` + a + `}}`:     whole,
+		a:                                  named,
+		a + `,"additionalProperties":true`: named,
+		a + `,"if":{` + a + `},"then":{` + a + `,"required":["a"]}`: named,
+	} {
+		_, url := newRegistry(t)
+		record := register(t, url, schema.JSON, `{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"object",`+text+`}`, `{"a":"x","b":"y"}`)
+		if v, err := converter(t, "JsonSchema", url).Decode(t.Context(), "t", record); err != nil || v.String() != want {
+			t.Errorf("%s gives %v, %v, want %s", text, v, err, want)
+		}
+	}
+}

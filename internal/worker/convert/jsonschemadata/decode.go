@@ -39,7 +39,9 @@ func (m *mapper) schema(n *jsontree.Node) (s *connect.Schema) {
 	switch choices := cmp.Or(n.Get("oneOf"), n.Get("anyOf")); {
 	case n.Get("allOf") != nil || n.Get("patternProperties") != nil || n.Get("prefixItems") != nil:
 	case n.Get("$ref") != nil:
-		s = m.schema(m.document.Target(n))
+		if s = m.schema(m.document.Target(n)); s != nil && s.Type == connect.Struct && describesMore(n, s) {
+			return nil
+		}
 	case choices == nil:
 		s = m.typed(n)
 	case n.Get("properties") == nil:
@@ -118,7 +120,7 @@ func (m *mapper) typed(n *jsontree.Node) *connect.Schema {
 
 func (m *mapper) object(n *jsontree.Node, s *connect.Schema) bool {
 	properties := n.Get("properties")
-	if !properties.Is(jsontree.Object) {
+	if others := n.Get("additionalProperties"); !properties.Is(jsontree.Object) || len(properties.Children) == 0 && (others.True() || others.Is(jsontree.Object)) {
 		s.Type, s.Key, s.Elem = connect.Map, &connect.Schema{Type: connect.String}, m.schema(n.Get("additionalProperties"))
 		return s.Elem != nil
 	}
@@ -144,5 +146,43 @@ func (m *mapper) object(n *jsontree.Node, s *connect.Schema) bool {
 		s.Fields = append(s.Fields, connect.Field{Name: property.Name, Schema: field})
 	}
 	slices.SortStableFunc(s.Fields, func(a, b connect.Field) int { return cmp.Compare(places[a.Name], places[b.Name]) })
-	return true
+	return !describesMore(n, s)
+}
+
+// describesMore reports whether a schema may describe members that a struct has no fields for.
+func describesMore(n *jsontree.Node, s *connect.Schema) bool {
+	fields := make(map[string]bool, len(s.Fields))
+	for _, field := range s.Fields {
+		fields[field.Name] = true
+	}
+	var more, inner func(n *jsontree.Node) bool
+	inner = func(n *jsontree.Node) bool { return n.Get("$ref") != nil || more(n) }
+	more = func(n *jsontree.Node) bool {
+		for _, key := range []string{"additionalProperties", "unevaluatedProperties", "patternProperties"} {
+			if anyPart(n.Get(key), func(*jsontree.Node) bool { return true }) {
+				return true
+			}
+		}
+		for _, key := range []string{"allOf", "anyOf", "oneOf", "dependencies", "dependentSchemas"} {
+			if anyPart(n.Get(key), inner) {
+				return true
+			}
+		}
+		for _, key := range []string{"then", "else"} {
+			if part := n.Get(key); part != nil && inner(part) {
+				return true
+			}
+		}
+		return anyPart(n.Get("properties"), func(property *jsontree.Node) bool { return !fields[property.Name] })
+	}
+	return more(n)
+}
+
+func anyPart(n *jsontree.Node, holds func(*jsontree.Node) bool) bool {
+	for i := 0; n != nil && i < len(n.Children); i++ {
+		if holds(&n.Children[i]) {
+			return true
+		}
+	}
+	return false
 }
