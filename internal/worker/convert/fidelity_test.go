@@ -194,3 +194,19 @@ func TestJSONSchemaKeepsTheMembersThatItDescribes(t *testing.T) {
 		}
 	}
 }
+
+func TestJSONSchemaGivesARequiredFieldItsDefault(t *testing.T) {
+	_, url := newRegistry(t)
+	c := converter(t, "JsonSchema", url, "ignore.default.for.nullables=true")
+	const text = `{"type":"object","properties":{"n":{"type":"integer","connect.type":"int32","default":5,"connect.index":0}}}`
+	if v, err := c.Decode(t.Context(), "t", register(t, url, schema.JSON, text, `{}`)); err != nil || v.String() != "Struct{n=5}" {
+		t.Errorf("a record without it is read as %v, %v", v, err)
+	}
+	null := func(optional bool) connect.Value {
+		return connect.Value{}.WithSchema(&connect.Schema{Type: connect.Int32, Optional: optional, Default: connect.Int32Value(5)})
+	}
+	record, err := c.Encode(t.Context(), nil, "u", structOf("", connect.Pair("n", null(false)), connect.Pair("o", null(true))))
+	if err != nil || !strings.HasSuffix(string(record), `{"n":5,"o":null}`) {
+		t.Errorf("null is written as %q, %v", record, err)
+	}
+}

@@ -23,6 +23,8 @@ const keptParts = 4096
 type Reader struct {
 	// KeepNulls leaves null where the schema has a default.
 	KeepNulls bool
+	// FillRequired limits KeepNulls to what is optional.
+	FillRequired bool
 
 	scanner
 	values int
@@ -70,7 +72,7 @@ func (r *Reader) null(schema *connect.Schema) (connect.Value, error) {
 	null := connect.Value{}.WithSchema(schema)
 	switch {
 	case schema == nil:
-	case !r.KeepNulls && !schema.Default.IsNull():
+	case (!r.KeepNulls || r.FillRequired && !schema.Optional) && !schema.Default.IsNull():
 		return null.OrDefault(), nil
 	case !schema.Optional:
 		return null, missing(schema)

@@ -14,6 +14,8 @@ import (
 type Writer struct {
 	// KeepNulls writes null where the schema has a default.
 	KeepNulls bool
+	// FillRequired limits KeepNulls to what is optional.
+	FillRequired bool
 	// NumericDecimals writes decimals as numbers, not in base64. One with no schema always is.
 	NumericDecimals bool
 	// EntryObjects writes the entries of a map whose keys are not strings as {"key":…,"value":…}.
@@ -22,7 +24,7 @@ type Writer struct {
 
 // Append appends a value without its schema.
 func (w Writer) Append(dst []byte, v connect.Value) ([]byte, error) {
-	if v.IsNull() && !w.KeepNulls {
+	if v.IsNull() && (!w.KeepNulls || w.FillRequired && v.Schema() != nil && !v.Schema().Optional) {
 		v = v.OrDefault()
 	}
 	schema := v.Schema()

@@ -21,7 +21,7 @@ const headerBytes = 5
 func Decoder(codec *serde.Codec) (func([]byte) (connect.Value, error), error) {
 	document := codec.Schema().JSON()
 	schema := (&mapper{document: document}).schema(document.Tree())
-	reader := jsondata.Reader{KeepNulls: true}
+	reader := jsondata.Reader{KeepNulls: true, FillRequired: true}
 	return func(record []byte) (connect.Value, error) { return reader.Read(record[headerBytes:], schema) }, nil
 }
 

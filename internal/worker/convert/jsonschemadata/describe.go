@@ -15,7 +15,7 @@ import (
 
 // Encode appends a value as a record, if it is valid under the codec's schema.
 func Encode(dst []byte, codec *serde.Codec, v connect.Value, keepNulls bool) ([]byte, error) {
-	text, err := jsondata.Writer{KeepNulls: keepNulls, NumericDecimals: true, EntryObjects: true}.Append(nil, v)
+	text, err := jsondata.Writer{KeepNulls: keepNulls, FillRequired: true, NumericDecimals: true, EntryObjects: true}.Append(nil, v)
 	if err != nil {
 		return nil, err
 	}
