@@ -210,3 +210,16 @@ func TestJSONSchemaGivesARequiredFieldItsDefault(t *testing.T) {
 		t.Errorf("null is written as %q, %v", record, err)
 	}
 }
+
+func TestAChoiceOfSchemaThatCannotCountIsReported(t *testing.T) {
+	_, url := newRegistry(t)
+	for setting, key := range map[string]string{"use.latest.version=true": "use.latest.version", "use.schema.id=3": "use.schema.id"} {
+		c, problems := Find("Avro").New(props(url, setting), Value)
+		if c == nil || len(problems) != 1 || problems[0].Key != key || !problems[0].Warning {
+			t.Fatalf("%s gives %v", setting, problems)
+		}
+		c.Close()
+		converter(t, "Avro", url, setting, "auto.register.schemas=false")
+	}
+	converter(t, "Avro", url, "use.latest.version=false", "use.schema.id=-1")
+}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/schema"
 	"github.com/klamm-io/klamm/internal/serde"
 	"github.com/klamm-io/klamm/internal/worker/keys"
@@ -48,9 +50,22 @@ func registryClass(name string, f format) *Class {
 			if err != nil {
 				return nil, append(problems, connect.Problem{Message: err.Error()})
 			}
-			return c, problems
+			return c, append(problems, idleChoices(props)...)
 		},
 	}
+}
+
+// idleChoices warns of the keys that choose a registered schema, while the converter registers its own.
+func idleChoices(props map[string]string) (problems []connect.Problem) {
+	p := config.PropertiesOf("converter", props)
+	warn := func(key string, set bool) {
+		if set && p.Bool("auto.register.schemas", true) {
+			problems = append(problems, connect.Problem{Key: key, Message: "is ignored unless auto.register.schemas is false", Warning: true})
+		}
+	}
+	warn("use.latest.version", p.Bool("use.latest.version", false))
+	warn("use.schema.id", p.Int("use.schema.id", -1, -1, math.MaxInt32) >= 0)
+	return problems
 }
 
 type registered struct {
