@@ -2,6 +2,7 @@ package transform
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/worker/logical"
@@ -15,10 +16,11 @@ type flattenConfig struct {
 func newFlatten(c *flattenConfig) edit {
 	var known memo.Table[*connect.Schema, *connect.Schema]
 	return onFields(func(v connect.Value) (connect.Value, error) {
-		return c.entries(nil, "", v).distinct(), nil
+		flat, err := (&flattener{delimiter: c.Delimiter}).entries(nil, "", v)
+		return flat.distinct(), err
 	}, func(v connect.Value) (connect.Value, error) {
 		schema, err := known.Get(v.Schema(), func(old *connect.Schema) (*connect.Schema, error) {
-			fields, err := c.fields(nil, "", old, old.Optional, logical.Default(old))
+			fields, err := (&flattener{delimiter: c.Delimiter}).fields(nil, "", old, old.Optional, logical.Default(old))
 			if err != nil {
 				return nil, err
 			}
@@ -31,21 +33,46 @@ func newFlatten(c *flattenConfig) edit {
 	})
 }
 
-func (c *flattenConfig) entries(flat entries, prefix string, v connect.Value) entries {
+// maxNameBytes bounds the names of one result, as each leaf repeats those of all that is above it.
+const maxNameBytes = 16 << 20
+
+// flattener makes the names of one map or schema.
+type flattener struct {
+	delimiter string
+	nameBytes int
+}
+
+func (f *flattener) name(prefix, own string) (string, error) {
+	if f.nameBytes += len(prefix) + len(own); f.nameBytes > maxNameBytes {
+		return "", fmt.Errorf("the flattened names come to more than %d bytes", maxNameBytes)
+	}
+	return prefix + own, nil
+}
+
+func (f *flattener) entries(flat entries, prefix string, v connect.Value) (entries, error) {
 	for i := range v.Len() {
-		if key, value := v.Entry(i); value.Type() == connect.Map {
-			flat = c.entries(flat, prefix+key.String()+c.Delimiter, value)
-		} else {
-			flat = append(flat, connect.Pair(prefix+key.String(), value))
+		key, value := v.Entry(i)
+		name, err := f.name(prefix, key.String())
+		if err != nil {
+			return nil, err
+		}
+		if value.Type() != connect.Map {
+			flat = append(flat, connect.Pair(name, value))
+		} else if flat, err = f.entries(flat, name+f.delimiter, value); err != nil {
+			return nil, err
 		}
 	}
-	return flat
+	return flat, nil
 }
 
 // fields appends the leaves of a struct. They are optional if anything above them is, and one with
 // no default takes it from that of the struct.
-func (c *flattenConfig) fields(flat []connect.Field, prefix string, of *connect.Schema, optional bool, fallback connect.Value) (_ []connect.Field, err error) {
+func (f *flattener) fields(flat []connect.Field, prefix string, of *connect.Schema, optional bool, fallback connect.Value) ([]connect.Field, error) {
 	for i, field := range of.Fields {
+		name, err := f.name(prefix, field.Name)
+		if err != nil {
+			return nil, err
+		}
 		leaf := *field.Schema
 		leaf.Optional, leaf.Default = leaf.Optional || optional, logical.Default(field.Schema)
 		if leaf.Default.IsNull() && !fallback.IsNull() {
@@ -53,13 +80,13 @@ func (c *flattenConfig) fields(flat []connect.Field, prefix string, of *connect.
 		}
 		switch leaf.Type {
 		case connect.Map:
-			return nil, inField(prefix+field.Name, errors.New("a map with a schema cannot be flattened"))
+			return nil, inField(name, errors.New("a map with a schema cannot be flattened"))
 		case connect.Struct:
-			if flat, err = c.fields(flat, prefix+field.Name+c.Delimiter, field.Schema, leaf.Optional, leaf.Default); err != nil {
+			if flat, err = f.fields(flat, name+f.delimiter, field.Schema, leaf.Optional, leaf.Default); err != nil {
 				return nil, err
 			}
 		default:
-			flat = append(flat, connect.Field{Name: prefix + field.Name, Schema: &leaf})
+			flat = append(flat, connect.Field{Name: name, Schema: &leaf})
 		}
 	}
 	return flat, nil
