@@ -26,3 +26,15 @@ func TestFlattenBoundsTheNamesThatItMakes(t *testing.T) {
 		}
 	}
 }
+
+// Go reads each of the refused ones, but as something else than Java does.
+func TestClassesInsideClassesAreRefused(t *testing.T) {
+	for text, refused := range map[string]bool{
+		`[a-z&&[^x]]+`: true, `[a-z&&b-d]`: true, `[a-c[x-z]]+`: true, `(?!x)[]a[b]]`: true,
+		`[a\[]&&[b&]`: false, `\[a[b]`: false, `\Q[[&&\E[a]`: false, `[[:alpha:][:digit:]]+`: false, `[^]a][b]`: false,
+	} {
+		if _, err := compilePattern(text); (err != nil) != refused {
+			t.Errorf("%s gives %v", text, err)
+		}
+	}
+}

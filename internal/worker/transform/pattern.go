@@ -26,6 +26,9 @@ type pattern struct {
 }
 
 func compilePattern(text string) (*pattern, error) {
+	if combinesClasses(text) {
+		return nil, errors.New(`&& and [ inside a class are not supported: list the characters in one class, and write \[ for a bracket`)
+	}
 	part, err := regexp.Compile(text)
 	if err != nil {
 		return compileBacktracking(text, err)
@@ -42,6 +45,29 @@ func compilePattern(text string) (*pattern, error) {
 			return part.FindStringSubmatch(text), text[:span[0]], text[span[1]:], nil
 		},
 	}, nil
+}
+
+// combinesClasses reports whether a pattern has a union or an intersection of classes. Both engines
+// would take their signs for plain characters.
+func combinesClasses(text string) bool {
+	inClass := false
+	for text != "" {
+		switch {
+		case strings.HasPrefix(text, `\Q`):
+			_, text, _ = strings.Cut(text, `\E`)
+		case text[0] == '\\':
+			text = text[min(2, len(text)):]
+		case inClass && strings.HasPrefix(text, "[:") && strings.Contains(text, ":]"):
+			_, text, _ = strings.Cut(text, ":]")
+		case inClass && (text[0] == '[' || strings.HasPrefix(text, "&&")):
+			return true
+		case text[0] == '[':
+			inClass, text = true, strings.TrimPrefix(strings.TrimPrefix(text[1:], "^"), "]")
+		default:
+			inClass, text = inClass && text[0] != ']', text[1:]
+		}
+	}
+	return false
 }
 
 // compileBacktracking serves patterns that look ahead or behind, or refer back.
