@@ -92,6 +92,7 @@ func TestDifferencesFromKafka(t *testing.T) {
 	const price = `{"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"},"field":"a"}`
 	for _, c := range []struct{ settings, schema, value, want string }{
 		{".type=Cast$Value .spec=string", price, `12.5`, "12.50"},
+		{".type=Cast$Value .spec=string", `{"type":"int64","name":"org.apache.kafka.connect.data.Timestamp"}`, `1709164800000`, "2024-02-29T00:00:00.000Z"},
 		{".type=MaskField$Value .fields=a", `null`, `null`, "null"},
 		{".type=MaskField$Value .fields=a,b", `{"type":"struct","fields":[` + price + `,{"type":"bytes","field":"b"}]}`, `{"a":1,"b":"AA=="}`, "Struct{a=0.00,b=}"},
 		{".type=MaskField$Value .fields=a .replacement=7", `{"type":"struct","fields":[` + price + `]}`, `{"a":1}`, "Struct{a=7.00}"},
