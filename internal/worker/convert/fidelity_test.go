@@ -195,6 +195,39 @@ func TestJSONSchemaKeepsTheMembersThatItDescribes(t *testing.T) {
 	}
 }
 
+func TestJSONSchemaReadsAStructUnlessThatLosesMembers(t *testing.T) {
+	const a, b = `"properties":{"a":{"type":"string"}}`, `"properties":{"b":{"type":"string"}}`
+	const open = `{` + a + `,"additionalProperties":{"type":"string"}}`
+	const entry = `{"properties":{"key":{"type":"integer"},"value":` + open + `},"additionalProperties":{"type":"string"}}`
+	for text, records := range map[string][][2]string{
+		open: {{`{"a":"x"}`, "Struct{a=x}"}, {`{"b":"y","a":"x"}`, "{b=y, a=x}"}, {`{}`, "Struct{}"}},
+		`{"properties":{},"additionalProperties":true}`: {{`{}`, "Struct{}"}, {`{"b":1}`, "{b=1}"}},
+		`{` + a + `,"if":{},"then":{"$ref":"#/$defs/b"},"$defs":{"b":{` + b + `}}}`: {
+			{`{"a":"x","z":1}`, "Struct{a=x}"}, {`{"z":1,"b":"y"}`, "{z=1, b=y}"},
+		},
+		`{"properties":{"l":{"type":"array","items":{"oneOf":[{"type":"null"},` + open + `]}}}}`: {
+			{`{"l":[{"a":"x"}],"b":"y"}`, "Struct{l=[Struct{a=x}]}"}, {`{"l":[{},{"b":"y"}]}`, "{l=[{}, {b=y}]}"},
+		},
+		`{"type":"object","additionalProperties":` + open + `}`: {{`{"k":{"a":"x"}}`, "{k=Struct{a=x}}"}, {`{"k":{"b":"y"}}`, "{k={b=y}}"}},
+		`{"properties":{"in":{` + a + `}},"if":{},"then":{"properties":{"in":{` + b + `}}}}`: {
+			{`{"in":{"a":"x"},"b":"y"}`, "Struct{in=Struct{a=x}}"}, {`{"in":{"b":"y"}}`, "{in={b=y}}"},
+		},
+		`{"type":"array","connect.type":"map","items":` + entry + `}`: {
+			{`[{"key":1,"value":{}}]`, "{1=Struct{}}"}, {`[{"key":1,"b":"y"}]`, "[{key=1, b=y}]"}, {`[{"value":{"b":"y"}}]`, "[{value={b=y}}]"},
+		},
+	} {
+		_, url := newRegistry(t)
+		c := converter(t, "JsonSchema", url)
+		for _, record := range records {
+			datum, want := record[0], record[1]
+			v, err := c.Decode(t.Context(), "t", register(t, url, schema.JSON, text, datum))
+			if err != nil || v.String() != want || (v.Schema() != nil) != strings.Contains(want, "Struct") {
+				t.Errorf("%s under %s gives %v, %v, want %s", datum, text, v, err, want)
+			}
+		}
+	}
+}
+
 func TestJSONSchemaGivesARequiredFieldItsDefault(t *testing.T) {
 	_, url := newRegistry(t)
 	c := converter(t, "JsonSchema", url, "ignore.default.for.nullables=true")

@@ -19,12 +19,18 @@ const MaxValues = 1 << 22
 // keptParts is the most room that one large record leaves a Reader with.
 const keptParts = 4096
 
+// ErrNoField is the error for a member that matters and would be lost.
+var ErrNoField = errors.New("the struct has no such field")
+
 // Reader reads values. It serves one goroutine.
 type Reader struct {
 	// KeepNulls leaves null where the schema has a default.
 	KeepNulls bool
 	// FillRequired limits KeepNulls to what is optional.
 	FillRequired bool
+	// Matters, if set, reports whether a member that a struct or a map's entry has no field for
+	// gives ErrNoField. Others are passed over.
+	Matters func(of *connect.Schema, member string) bool
 
 	scanner
 	values int
@@ -109,7 +115,7 @@ func (r *Reader) value(schema *connect.Schema) (v connect.Value, err error) {
 		case want == connect.Null:
 			return r.object(nil)
 		case want == connect.Struct:
-			return r.structure(schema)
+			return r.structure(schema, schema)
 		case want == connect.Map && schema.Key.Type == connect.String:
 			return r.object(schema.Elem)
 		}
@@ -285,7 +291,7 @@ func (r *Reader) pairs(schema *connect.Schema) (v connect.Value, err error) {
 func (r *Reader) pair(schema *connect.Schema) (connect.Entry, error) {
 	const shape = "a map's entry is an array of a key and a value"
 	if c := r.peek(); c == '{' {
-		v, err := r.structure(logical.EntrySchema(schema))
+		v, err := r.structure(logical.EntrySchema(schema), schema)
 		if err != nil {
 			return connect.Entry{}, err
 		}
@@ -345,8 +351,8 @@ func identity(key connect.Value) string {
 	return "\xff" + string(key.AppendJSON(nil)) // no string that was read has this byte
 }
 
-// structure passes over members that the schema does not have.
-func (r *Reader) structure(schema *connect.Schema) (v connect.Value, err error) {
+// structure reads a struct. Its owner is itself, or the map of which it is an entry.
+func (r *Reader) structure(schema, owner *connect.Schema) (v connect.Value, err error) {
 	if err := r.count(len(schema.Fields)); err != nil {
 		return v, err
 	}
@@ -363,11 +369,14 @@ func (r *Reader) structure(schema *connect.Schema) (v connect.Value, err error) 
 		if i == len(fields) || schema.Fields[i].Name != name {
 			i = schema.FieldIndex(name)
 		}
-		if i < 0 {
-			_, err = r.skip()
-		} else {
+		switch {
+		case i >= 0:
 			fields[i], err = r.value(schema.Fields[i].Schema)
 			next = i + 1
+		case r.Matters != nil && r.Matters(owner, name):
+			err = ErrNoField
+		default:
+			_, err = r.skip()
 		}
 		if err != nil {
 			return v, within(schema, err, "field %.80q", name)

@@ -2,6 +2,7 @@ package jsonschemadata
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -17,12 +18,19 @@ import (
 const headerBytes = 5
 
 // Decoder returns what reads the records of a schema. If Connect's schemas cannot say what that
-// one does, the records are read whole, with none.
+// one does, the records are read whole, with none. So is a record with a member that the schema
+// describes and its struct has no field for.
 func Decoder(codec *serde.Codec) (func([]byte) (connect.Value, error), error) {
 	document := codec.Schema().JSON()
 	schema := (&mapper{document: document}).schema(document.Tree())
-	reader := jsondata.Reader{KeepNulls: true, FillRequired: true}
-	return func(record []byte) (connect.Value, error) { return reader.Read(record[headerBytes:], schema) }, nil
+	reader := jsondata.Reader{KeepNulls: true, FillRequired: true, Matters: describedMembers(document, schema)}
+	return func(record []byte) (connect.Value, error) {
+		v, err := reader.Read(record[headerBytes:], schema)
+		if errors.Is(err, jsondata.ErrNoField) {
+			return reader.Read(record[headerBytes:], nil)
+		}
+		return v, err
+	}, nil
 }
 
 // mapper's methods return nil for what has no counterpart.
@@ -39,9 +47,7 @@ func (m *mapper) schema(n *jsontree.Node) (s *connect.Schema) {
 	switch choices := cmp.Or(n.Get("oneOf"), n.Get("anyOf")); {
 	case n.Get("allOf") != nil || n.Get("patternProperties") != nil || n.Get("prefixItems") != nil:
 	case n.Get("$ref") != nil:
-		if s = m.schema(m.document.Target(n)); s != nil && s.Type == connect.Struct && describesMore(n, s) {
-			return nil
-		}
+		s = m.schema(m.document.Target(n))
 	case choices == nil:
 		s = m.typed(n)
 	case n.Get("properties") == nil:
@@ -120,7 +126,7 @@ func (m *mapper) typed(n *jsontree.Node) *connect.Schema {
 
 func (m *mapper) object(n *jsontree.Node, s *connect.Schema) bool {
 	properties := n.Get("properties")
-	if others := n.Get("additionalProperties"); !properties.Is(jsontree.Object) || len(properties.Children) == 0 && (others.True() || others.Is(jsontree.Object)) {
+	if !properties.Is(jsontree.Object) {
 		s.Type, s.Key, s.Elem = connect.Map, &connect.Schema{Type: connect.String}, m.schema(n.Get("additionalProperties"))
 		return s.Elem != nil
 	}
@@ -146,43 +152,5 @@ func (m *mapper) object(n *jsontree.Node, s *connect.Schema) bool {
 		s.Fields = append(s.Fields, connect.Field{Name: property.Name, Schema: field})
 	}
 	slices.SortStableFunc(s.Fields, func(a, b connect.Field) int { return cmp.Compare(places[a.Name], places[b.Name]) })
-	return !describesMore(n, s)
-}
-
-// describesMore reports whether a schema may describe members that a struct has no fields for.
-func describesMore(n *jsontree.Node, s *connect.Schema) bool {
-	fields := make(map[string]bool, len(s.Fields))
-	for _, field := range s.Fields {
-		fields[field.Name] = true
-	}
-	var more, inner func(n *jsontree.Node) bool
-	inner = func(n *jsontree.Node) bool { return n.Get("$ref") != nil || more(n) }
-	more = func(n *jsontree.Node) bool {
-		for _, key := range []string{"additionalProperties", "unevaluatedProperties", "patternProperties"} {
-			if anyPart(n.Get(key), func(*jsontree.Node) bool { return true }) {
-				return true
-			}
-		}
-		for _, key := range []string{"allOf", "anyOf", "oneOf", "dependencies", "dependentSchemas"} {
-			if anyPart(n.Get(key), inner) {
-				return true
-			}
-		}
-		for _, key := range []string{"then", "else"} {
-			if part := n.Get(key); part != nil && inner(part) {
-				return true
-			}
-		}
-		return anyPart(n.Get("properties"), func(property *jsontree.Node) bool { return !fields[property.Name] })
-	}
-	return more(n)
-}
-
-func anyPart(n *jsontree.Node, holds func(*jsontree.Node) bool) bool {
-	for i := 0; n != nil && i < len(n.Children); i++ {
-		if holds(&n.Children[i]) {
-			return true
-		}
-	}
-	return false
+	return true
 }
