@@ -50,6 +50,14 @@ func TestAvroFindsRenamedFieldsByTheirAliases(t *testing.T) {
 	}
 }
 
+func TestAvroGivesAFieldToItsNamesakeAlone(t *testing.T) {
+	const text = `{"type":"record","name":"R","fields":[{"name":"id","type":"long"},{"name":"code","aliases":["id"],"type":"string","default":"-"}]}`
+	v := structOf("R", connect.Pair("id", connect.Int64Value(7)))
+	if got := underLatest(t, "Avro", schema.Avro, text, `{"id":1}`, v, "latest.compatibility.strict=false"); got != "Struct{id=7,code=-}" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAvroWritesInTheRegisteredUnit(t *testing.T) {
 	at := time.UnixMilli(1_700_000_000_123).UTC()
 	price := connect.DecimalValue(big.NewInt(125), 1).WithSchema(&connect.Schema{Type: connect.Decimal, Scale: 1})
@@ -110,6 +118,42 @@ func TestAvroKeepsTheBranchOfAUnion(t *testing.T) {
 	}
 }
 
+func TestAvroTakesTheBranchThatIsPlainlyMeant(t *testing.T) {
+	record := func(name, field, more string) string {
+		return `{"type":"record","name":"` + name + `",` + more + `"fields":[{"name":"` + field + `","type":"int","default":0}]}`
+	}
+	const fixed = `{"type":"fixed","name":"F","size":1,"logicalType":"decimal","precision":2,"scale":1}`
+	x, y := connect.Pair("x", connect.Int32Value(7)), connect.Pair("y", connect.Int32Value(8))
+	price := connect.DecimalValue(big.NewInt(125), 3).WithSchema(&connect.Schema{Type: connect.Decimal, Scale: 3})
+	for _, c := range []struct {
+		first, second, sample string
+		v                     connect.Value
+		want                  string
+	}{
+		{record("A", "x", ""), record("B", "y", ""), `{"B":{}}`, structOf("Other", x), "Struct{A=Struct{x=7}}"},
+		{record("A", "x", ""), record("B", "y", ""), `{"B":{}}`, structOf("", x), "Struct{A=Struct{x=7}}"},
+		{record("io.confluent.connect.avro.ConnectDefault", "x", ""), record("B", "z", ""), `{"B":{}}`, structOf("", x, y), "Struct{ConnectDefault=Struct{x=7}}"},
+		{record("A", "x", `"aliases":["B"],`), record("B", "y", ""), `{"B":{}}`, structOf("B", y), "Struct{B=Struct{y=8}}"},
+		{fixed, `{"type":"bytes","logicalType":"decimal","precision":9,"scale":3}`, `{"bytes":"a"}`, price, "Struct{bytes=0.125}"},
+	} {
+		text := `[` + c.first + `,` + c.second + `]`
+		if got := underLatest(t, "Avro", schema.Avro, text, c.sample, c.v, "latest.compatibility.strict=false"); got != c.want {
+			t.Errorf("%s under %s gives %s, want %s", c.v, text, got, c.want)
+		}
+	}
+}
+
+func TestADefaultYieldsToWhatIsSetInAOneof(t *testing.T) {
+	const text = `syntax = "proto3"; message M { oneof pick { string s = 1; int32 i = 2; } }`
+	unset := connect.Pair("s", connect.Value{}.WithSchema(&connect.Schema{Type: connect.String, Optional: true, Default: connect.StringValue("d")}))
+	set := connect.Pair("i", connect.Int32Value(3))
+	for _, fields := range [][]connect.Entry{{unset, set}, {set, unset}} {
+		if got := underLatest(t, "Protobuf", schema.Protobuf, text, `{}`, structOf("M", fields...), "latest.compatibility.strict=false"); got != "Struct{pick_0=Struct{i=3}}" {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
 func TestTwoBranchesAtOnceAreRefused(t *testing.T) {
 	both := []connect.Entry{connect.Pair("s", connect.StringValue("x")), connect.Pair("i", connect.Int32Value(3))}
 	const says, lax = "only one can be stored", "latest.compatibility.strict=false"
@@ -136,6 +180,8 @@ func TestProtobufTimesAreNotRolledOver(t *testing.T) {
 		of(`{"d":{"year":2024,"month":2,"day":29},"t":{"hours":24}}`): "Struct{d=2024-02-29,t=00:00:00.000Z}",
 		of(`{"d":{"year":2027,"month":3}}`):                           "year 2027, month 3 and day 0 are not a day of the calendar",
 		of(`{"d":{"year":2023,"month":2,"day":29}}`):                  "not a day of the calendar",
+		// One second and -500,000,000 nanoseconds
+		empty + "\x1a\x0d\x08\x01\x10\x80\xb6\xca\x91\xfe\xff\xff\xff\xff\x01": "Struct{at=1970-01-01T00:00:00.500Z}",
 		of(`{"d":{}}`):                                             "not a day of the calendar",
 		of(`{"t":{"hours":10,"minutes":75}}`):                      "not a time of day",
 		of(`{"t":{"hours":10,"nanos":-5000000}}`):                  "not a time of day",

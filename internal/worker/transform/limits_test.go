@@ -32,6 +32,7 @@ func TestClassesInsideClassesAreRefused(t *testing.T) {
 	for text, refused := range map[string]bool{
 		`[a-z&&[^x]]+`: true, `[a-z&&b-d]`: true, `[a-c[x-z]]+`: true, `(?!x)[]a[b]]`: true,
 		`[a\[]&&[b&]`: false, `\[a[b]`: false, `\Q[[&&\E[a]`: false, `[[:alpha:][:digit:]]+`: false, `[^]a][b]`: false,
+		`[^[]+`: false, `([^.[]+)[a-z]`: false, `[][]`: false, // Java does not read these at all
 	} {
 		if _, err := compilePattern(text); (err != nil) != refused {
 			t.Errorf("%s gives %v", text, err)

@@ -47,27 +47,29 @@ func compilePattern(text string) (*pattern, error) {
 	}, nil
 }
 
-// combinesClasses reports whether a pattern has a union or an intersection of classes. Both engines
-// would take their signs for plain characters.
+// combinesClasses reports whether Java finds a union or an intersection of classes in a pattern.
+// Both engines would take their signs for plain characters. One that Java finds unclosed, as in
+// [^[]+, has only their meaning.
 func combinesClasses(text string) bool {
-	inClass := false
+	depth, combined := 0, false
 	for text != "" {
 		switch {
 		case strings.HasPrefix(text, `\Q`):
 			_, text, _ = strings.Cut(text, `\E`)
 		case text[0] == '\\':
 			text = text[min(2, len(text)):]
-		case inClass && strings.HasPrefix(text, "[:") && strings.Contains(text, ":]"):
+		case depth > 0 && strings.HasPrefix(text, "[:") && strings.Contains(text, ":]"):
 			_, text, _ = strings.Cut(text, ":]")
-		case inClass && (text[0] == '[' || strings.HasPrefix(text, "&&")):
-			return true
 		case text[0] == '[':
-			inClass, text = true, strings.TrimPrefix(strings.TrimPrefix(text[1:], "^"), "]")
+			combined, depth = combined || depth > 0, depth+1
+			text = strings.TrimPrefix(strings.TrimPrefix(text[1:], "^"), "]")
+		case depth > 0 && text[0] == ']':
+			depth, text = depth-1, text[1:]
 		default:
-			inClass, text = inClass && text[0] != ']', text[1:]
+			combined, text = combined || depth > 0 && strings.HasPrefix(text, "&&"), text[1:]
 		}
 	}
-	return false
+	return combined && depth == 0
 }
 
 // compileBacktracking serves patterns that look ahead or behind, or refer back.

@@ -3,6 +3,7 @@ package avrodata
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/schema/avro"
@@ -116,7 +117,7 @@ func (e encoder) record(v connect.Value, t *avro.Type) (_ map[string]serde.Value
 	fields, own := make(map[string]serde.Value, len(t.Fields)), v.Schema()
 	for i, field := range t.Fields {
 		if i >= len(own.Fields) || own.Fields[i].Name != field.Name {
-			if i = sourceOf(&field, own); i < 0 {
+			if i = sourceOf(&field, t, own); i < 0 {
 				continue // it takes its default
 			}
 		}
@@ -127,11 +128,12 @@ func (e encoder) record(v connect.Value, t *avro.Type) (_ map[string]serde.Value
 	return fields, nil
 }
 
-// sourceOf returns the place in a struct of what goes into a record's field, or -1.
-func sourceOf(field *avro.Field, own *connect.Schema) int {
+// sourceOf returns the place in a struct of what goes into a record's field, or -1. An alias does
+// not count if another field has that name.
+func sourceOf(field *avro.Field, record *avro.Type, own *connect.Schema) int {
 	i := own.FieldIndex(field.Name)
 	for _, alias := range field.Aliases {
-		if i < 0 {
+		if i < 0 && !slices.ContainsFunc(record.Fields, func(f avro.Field) bool { return f.Name == alias }) {
 			i = own.FieldIndex(alias)
 		}
 	}

@@ -38,7 +38,8 @@ func checkUnion(union connect.Value) error {
 const (
 	withChange = iota + 1
 	asItIs
-	byMeaning // as a decimal, or by its name without the namespace
+	byMeaning // as a decimal of a fixed size, or by its name without the namespace
+	byAlias   // or as a decimal of any size
 	byFullName
 )
 
@@ -77,8 +78,10 @@ func fit(v connect.Value, t *avro.Type) int {
 		how = withChange
 	}
 	if v.Type() == connect.Decimal {
-		if _, ok := storedScale(t); ok {
+		if _, ok := storedScale(t); ok && changed {
 			return byMeaning
+		} else if ok {
+			return byAlias
 		}
 	}
 	if t.Name != "" && v.Schema().Name != "" {
@@ -92,8 +95,10 @@ func simpleName(full string) string { return full[strings.LastIndexByte(full, '.
 // nameFit is fit for a named type that can hold the value. It is 0 if the names differ.
 func nameFit(name string, t *avro.Type) int {
 	switch {
-	case name == t.Name, slices.Contains(t.Aliases, name), name == t.Props.Get("connect.name").Str():
+	case name == t.Name:
 		return byFullName
+	case slices.Contains(t.Aliases, name), name == t.Props.Get("connect.name").Str():
+		return byAlias
 	case simpleName(name) == simpleName(t.Name):
 		return byMeaning
 	}
@@ -117,10 +122,26 @@ func branchFor(v, from connect.Value, t *avro.Type) (*avro.Type, error) {
 	// Any record would take the struct, and leave out the fields that it does not have.
 	if branches := branchesOf(t); v.Schema().Name == "" && from.Len() == len(branches) {
 		for i, branch := range branches {
-			if !from.Index(i).IsNull() {
+			if !from.Index(i).IsNull() && branch.Kind == avro.Record {
 				return branch, nil
 			}
 		}
 	}
+	named := func(b *avro.Type) bool { return !strings.HasPrefix(b.Name, defaultName) }
+	unnamed := slices.DeleteFunc(slices.Clone(t.Branches), named)
+	if v.Schema().Name == "" && slices.Equal(unnamed, []*avro.Type{branch}) || holdsAll(branch, v.Schema()) {
+		return branch, nil
+	}
 	return nil, fmt.Errorf("the struct %q has the name of none of the registered union's records", v.Schema().Name)
+}
+
+// holdsAll reports whether a record has a place for each field of a struct.
+func holdsAll(record *avro.Type, own *connect.Schema) bool {
+	placed := make([]bool, len(own.Fields))
+	for i := range record.Fields {
+		if from := sourceOf(&record.Fields[i], record, own); from >= 0 {
+			placed[from] = true
+		}
+	}
+	return !slices.Contains(placed, false)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -34,12 +35,20 @@ func (e encoder) orDefault(v connect.Value) connect.Value {
 }
 
 func (e encoder) fill(m protoreflect.Message, v connect.Value) (err error) {
+	var defaults []protoreflect.FieldDescriptor // those of a oneof that hold only a default
 	for i, own := range v.Schema().Fields {
 		value, field := e.orDefault(v.Index(i)), m.Descriptor().Fields().ByName(protoreflect.Name(own.Name))
 		switch {
 		case value.IsNull():
-		case field != nil && oneofOf(field) != nil && m.WhichOneof(oneofOf(field)) != nil:
-			err = fmt.Errorf("%s of the same oneof is set too, and only one can be stored", m.WhichOneof(oneofOf(field)).Name())
+		case field != nil && oneofOf(field) != nil:
+			switch other := m.WhichOneof(oneofOf(field)); {
+			case other == nil || slices.Contains(defaults, other):
+				if err = e.set(m, field, value); v.Index(i).IsNull() {
+					defaults = append(defaults, field)
+				}
+			case !v.Index(i).IsNull():
+				err = fmt.Errorf("%s of the same oneof is set too, and only one can be stored", other.Name())
+			}
 		case field != nil:
 			err = e.set(m, field, value)
 		case strings.HasPrefix(own.Schema.Name, unionPrefix) && value.Type() == connect.Struct:

@@ -10,9 +10,11 @@ import (
 
 // Package time carries a part that is out of range over to the next, which makes another time of it.
 
+// timestampOf takes any nanoseconds: a division makes them negative before 1970, and the sum is right.
 func timestampOf(seconds, nanos int64) (connect.Value, error) {
-	v := connect.TimestampValue(time.Unix(seconds, nanos))
-	if v.Time().Unix() != seconds {
+	t := time.Unix(seconds, nanos)
+	v := connect.TimestampValue(t)
+	if v.Time().Unix() != t.Unix() {
 		return connect.Value{}, fmt.Errorf("%d seconds and %d nanoseconds are not a timestamp", seconds, nanos)
 	}
 	return v, nil
