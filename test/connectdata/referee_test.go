@@ -38,8 +38,11 @@ type question struct {
 
 type answer struct {
 	Error string
-	// Seen is the value that Java wrote, with its maps in Java's order.
-	Seen   string
+	// Seen is the value that a converter wrote, or the key that a transform got, with its maps in
+	// Java's order.
+	Seen string
+	// Java is the version that ran a transform.
+	Java   int
 	Data   []byte
 	Record *record
 }

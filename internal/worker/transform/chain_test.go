@@ -110,6 +110,27 @@ func TestDifferencesFromKafka(t *testing.T) {
 	}
 }
 
+// The orders of the keys are those of Kafka 4.4.
+func TestKeysWithNoSchemaAreInKafkasOrder(t *testing.T) {
+	const given = "{tenant=1, region=2, id=3, day=4}"
+	whole, err := new(jsondata.Reader).Read([]byte(`{"tenant":1,"region":2,"id":3,"day":4}`), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for settings, want := range map[string]string{
+		".type=ValueToKey .fields=tenant,region,id": "{region=2, tenant=1, id=3}",
+		".type=MaskField$Key .fields=id":            "{id=0, region=2, day=4, tenant=1}",
+		".type=ReplaceField$Key .exclude=day":       "{region=2, tenant=1, id=3}",
+		".type=Flatten$Key":                         given,
+		".type=ReplaceField$Value .exclude=none":    given,
+	} {
+		record := connect.Record{Key: whole, Value: whole}
+		if _, err := chainOf(t, settings).Apply(&record, nil); err != nil || record.Key.String() != want || record.Value.String() != given {
+			t.Errorf("%s gives %v and %v, %v, want the key %s", settings, record.Key, record.Value, err, want)
+		}
+	}
+}
+
 // FuzzTransforms holds that no config or record makes a transform panic, or change what it was given.
 func FuzzTransforms(f *testing.F) {
 	for i, settings := range []string{

@@ -40,21 +40,27 @@ type edit func(v connect.Value, r *connect.Record, origin *connect.Origin) (conn
 
 // sided makes the two classes of a transform that works on either the key or the value.
 func sided[C any](name string, build func(*C) edit) []*Class {
-	on := func(side func(*connect.Record) *connect.Value) func(*C) step {
-		return func(config *C) step {
-			change := build(config)
-			return func(r *connect.Record, origin *connect.Origin) (bool, error) {
-				v, err := change(*side(r), r, origin)
-				if err == nil {
-					*side(r) = v
-				}
-				return true, err
+	return []*Class{class(name+"$Key", onKey(build)), class(name+"$Value", onValue(build))}
+}
+
+func onKey[C any](build func(*C) edit) func(*C) step {
+	return onSide(build, func(r *connect.Record) *connect.Value { return &r.Key })
+}
+
+func onValue[C any](build func(*C) edit) func(*C) step {
+	return onSide(build, func(r *connect.Record) *connect.Value { return &r.Value })
+}
+
+func onSide[C any](build func(*C) edit, side func(*connect.Record) *connect.Value) func(*C) step {
+	return func(config *C) step {
+		change := build(config)
+		return func(r *connect.Record, origin *connect.Origin) (bool, error) {
+			v, err := change(*side(r), r, origin)
+			if err == nil {
+				*side(r) = v
 			}
+			return true, err
 		}
-	}
-	return []*Class{
-		class(name+"$Key", on(func(r *connect.Record) *connect.Value { return &r.Key })),
-		class(name+"$Value", on(func(r *connect.Record) *connect.Value { return &r.Value })),
 	}
 }
 
@@ -69,20 +75,20 @@ func problem(key string, err error) []connect.Problem {
 // Classes returns all transforms.
 func Classes() []*Class {
 	return slices.Concat(
-		sided("Cast", newCast),
+		rebuilding("Cast", newCast, bucketsFor),
 		[]*Class{class("DropHeaders", newDropHeaders)},
 		sided("ExtractField", newExtractField),
 		[]*Class{class("Filter", newFilter)},
 		sided("Flatten", newFlatten),
-		sided("HeaderFrom", newHeaderFrom),
+		rebuilding("HeaderFrom", newHeaderFrom, bucketsFor),
 		sided("HoistField", newHoistField),
-		sided("InsertField", newInsertField),
+		rebuilding("InsertField", newInsertField, bucketsFor),
 		[]*Class{class("InsertHeader", newInsertHeader)},
-		sided("MaskField", newMaskField),
+		rebuilding("MaskField", newMaskField, bucketsFor),
 		[]*Class{class("RegexRouter", newRegexRouter)},
-		sided("ReplaceField", newReplaceField),
+		rebuilding("ReplaceField", newReplaceField, oneEach),
 		sided("SetSchemaMetadata", newSetSchemaMetadata),
-		sided("TimestampConverter", newTimestampConverter),
+		rebuilding("TimestampConverter", newTimestampConverter, bucketsFor),
 		[]*Class{class("TimestampRouter", newTimestampRouter), class("ValueToKey", newValueToKey)},
 	)
 }

@@ -146,7 +146,7 @@ func newValueToKey(c *valueToKeyConfig) step {
 			for i, field := range fields {
 				key = key.put(c.Fields[i], field)
 			}
-			r.Key = connect.MapValue(key...)
+			r.Key = key.hashOrdered(len(fields))
 			return true, nil
 		}
 		schema, err := known.Get(r.Value.Schema(), c.keySchema)

@@ -6,6 +6,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.Map;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
@@ -71,6 +72,7 @@ public class Referee {
         } else {
             var transform = (Transformation<SinkRecord>) plugin;
             transform.configure(config);
+            answer.put("Seen", write(key.schema(), key.value())).put("Java", Runtime.version().feature());
             record = transform.apply(record);
         }
         if (record != null) {
@@ -93,7 +95,7 @@ public class Referee {
     /** The carrier cannot write a date that has no schema. */
     static Object withMillis(Object value) {
         if (value instanceof Map<?, ?> map) {
-            var copy = new HashMap<Object, Object>();
+            var copy = new LinkedHashMap<Object, Object>();
             map.forEach((k, v) -> copy.put(k, withMillis(v)));
             return copy;
         }
