@@ -143,6 +143,36 @@ func TestAvroTakesTheBranchThatIsPlainlyMeant(t *testing.T) {
 	}
 }
 
+func TestAvroWritesAUnionWhoseBranchesAreReadAlike(t *testing.T) {
+	const text = `["null",{"type":"enum","name":"E","symbols":["X"]},"string","bytes",{"type":"fixed","name":"F","size":2},"int"]`
+	const headerBytes = 5
+	_, url := newRegistry(t)
+	own := converter(t, "Avro", url)
+	latest := converter(t, "Avro", url, "auto.register.schemas=false", "use.latest.version=true", "latest.compatibility.strict=false")
+	for datum, want := range map[string]string{
+		`{"E":"X"}`: "Struct{string=X}", `{"string":"X"}`: "Struct{string=X}",
+		`{"F":"ab"}`: "Struct{bytes=YWI=}", `{"bytes":"ab"}`: "Struct{bytes=YWI=}", `{"int":1}`: "Struct{int=1}",
+	} {
+		record := register(t, url, schema.Avro, text, datum)
+		v, err := own.Decode(t.Context(), "t", record)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if again, err := latest.Encode(t.Context(), nil, "t", v); err != nil || string(again) != string(record) {
+			t.Errorf("%s under the registered schema is %q, %v, want %q", datum, again, err, record)
+		}
+		if record, err = own.Encode(t.Context(), nil, "u", v); err != nil {
+			t.Fatalf("%s: %v", datum, err)
+		}
+		if inFile, err := avrodata.AppendDescribed(nil, v); err != nil || string(inFile) != string(record[headerBytes:]) {
+			t.Errorf("%s in a file is %q, %v, want %q", datum, inFile, err, record[headerBytes:])
+		}
+		if v, err = own.Decode(t.Context(), "u", record); err != nil || v.String() != want {
+			t.Errorf("%s comes back as %v, %v, want %s", datum, v, err, want)
+		}
+	}
+}
+
 func TestADefaultYieldsToWhatIsSetInAOneof(t *testing.T) {
 	const text = `syntax = "proto3"; message M { oneof pick { string s = 1; int32 i = 2; } }`
 	unset := connect.Pair("s", connect.Value{}.WithSchema(&connect.Schema{Type: connect.String, Optional: true, Default: connect.StringValue("d")}))

@@ -75,8 +75,15 @@ func (d *describer) union(s *connect.Schema) error {
 	if s.Optional {
 		d.add(`"null",`)
 	}
-	for _, branch := range s.Fields {
-		if err := d.required(branch.Schema); err != nil {
+	for i, branch := range s.Fields {
+		own := branch.Schema
+		switch before, after := alike(s.Fields[:i], own), alike(s.Fields[i+1:], own); {
+		case before >= 0:
+			continue
+		case after >= 0:
+			own = &connect.Schema{Type: own.Type}
+		}
+		if err := d.required(own); err != nil {
 			return err
 		}
 		d.add(",")

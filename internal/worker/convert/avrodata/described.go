@@ -41,10 +41,7 @@ func appendBranch(dst []byte, union connect.Value, s *connect.Schema) ([]byte, e
 	}
 	for i := range union.Len() {
 		if branch := union.Index(i); !branch.IsNull() {
-			if s.Optional {
-				i++
-			}
-			return appendRequired(binary.AppendVarint(dst, int64(i)), branch)
+			return appendRequired(binary.AppendVarint(dst, describedBranch(s, i)), branch)
 		}
 	}
 	if !s.Optional {

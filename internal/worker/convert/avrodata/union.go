@@ -34,6 +34,31 @@ func checkUnion(union connect.Value) error {
 	return nil
 }
 
+// alike returns the first of a union's fields that shares a branch with s, or -1. Describe knows no
+// symbols or sizes, so it gives an enum as a string and a fixed as bytes, and a union has each once.
+func alike(fields []connect.Field, s *connect.Schema) int {
+	if s.Type != connect.String && s.Type != connect.Bytes {
+		return -1
+	}
+	return slices.IndexFunc(fields, func(f connect.Field) bool { return f.Schema.Type == s.Type })
+}
+
+// describedBranch returns the number of the branch that Describe gives for a union's field.
+func describedBranch(union *connect.Schema, field int) (branch int64) {
+	if first := alike(union.Fields, union.Fields[field].Schema); first >= 0 {
+		field = first
+	}
+	for i := range field {
+		if alike(union.Fields[:i], union.Fields[i].Schema) < 0 {
+			branch++
+		}
+	}
+	if union.Optional {
+		branch++
+	}
+	return branch
+}
+
 // How well a value suits a type, where 0 is not at all.
 const (
 	withChange = iota + 1
