@@ -304,6 +304,35 @@ func TestJSONSchemaReadsAStructUnlessThatLosesMembers(t *testing.T) {
 	}
 }
 
+func TestJSONSchemaLeavesOutANullThatItWouldRefuse(t *testing.T) {
+	const text = `{"type":"object","required":["id","note"],"$defs":{"s":{"type":"string"}},"properties":{
+		"id":{"type":"integer"},"note":{"type":["string","null"]},"free":{"oneOf":[{"type":"null"},{"$ref":"#/$defs/s"}]},
+		"ref":{"$ref":"#/$defs/s"},"kind":{"enum":["x"]},"list":{"type":"array","items":{"properties":{"a":{"type":"string"},"b":{"type":"string"}}}}}}`
+	const headerBytes = 5
+	_, url := newRegistry(t)
+	c := converter(t, "JsonSchema", url, "auto.register.schemas=false", "use.latest.version=true", "latest.compatibility.strict=false")
+	for _, datum := range []string{
+		`{"id":1,"note":null,"free":null}`, `{"id":1,"note":"n","free":"f","ref":"r","kind":"x","list":[{},{"b":"y"}]}`,
+	} {
+		v, err := c.Decode(t.Context(), "t", register(t, url, schema.JSON, text, datum))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := c.Encode(t.Context(), nil, "t", v); err != nil || string(got[headerBytes:]) != datum {
+			t.Errorf("%s is written as %q, %v", datum, got, err)
+		}
+	}
+	null := connect.Value{}.WithSchema(&connect.Schema{Type: connect.String, Optional: true})
+	for says, v := range map[string]connect.Value{
+		"id: it is required":   structOf("", connect.Pair("id", null), connect.Pair("note", null)),
+		"ref: expected string": connect.MapValue(connect.Pair("id", connect.Int64Value(1)), connect.Pair("note", null), connect.Pair("ref", null)),
+	} {
+		if _, err := c.Encode(t.Context(), nil, "t", v); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("%s gives %v, want %s", v, err, says)
+		}
+	}
+}
+
 func TestJSONSchemaGivesARequiredFieldItsDefault(t *testing.T) {
 	_, url := newRegistry(t)
 	c := converter(t, "JsonSchema", url, "ignore.default.for.nullables=true")

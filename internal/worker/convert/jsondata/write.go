@@ -20,6 +20,8 @@ type Writer struct {
 	NumericDecimals bool
 	// EntryObjects writes the entries of a map whose keys are not strings as {"key":…,"value":…}.
 	EntryObjects bool
+	// OmitsNull, if set, reports whether a struct's field is left out where null would be written.
+	OmitsNull func(of *connect.Schema, field int) bool
 }
 
 // Append appends a value without its schema.
@@ -85,8 +87,12 @@ func (w Writer) array(dst []byte, v connect.Value) (_ []byte, err error) {
 
 func (w Writer) structure(dst []byte, v connect.Value) (_ []byte, err error) {
 	dst = append(dst, '{')
+	start := len(dst)
 	for i, field := range v.Schema().Fields {
-		if i > 0 {
+		if w.OmitsNull != nil && w.OmitsNull(v.Schema(), i) && v.Index(i).IsNull() && (w.KeepNulls || v.Index(i).OrDefault().IsNull()) {
+			continue
+		}
+		if len(dst) > start {
 			dst = append(dst, ',')
 		}
 		dst = append(javatext.AppendJSONString(dst, field.Name), ':')

@@ -13,10 +13,24 @@ import (
 	"github.com/klamm-io/klamm/internal/worker/logical"
 )
 
-// Encode appends a value as a record, if it is valid under the codec's schema.
+// Encode appends a value as a record, if it is valid under the codec's schema. A struct cannot tell
+// a field that is absent from one that is null, so it is absent where null is not valid.
 func Encode(dst []byte, codec *serde.Codec, v connect.Value, keepNulls bool) ([]byte, error) {
-	text, err := jsondata.Writer{KeepNulls: keepNulls, FillRequired: true, NumericDecimals: true, EntryObjects: true}.Append(nil, v)
+	w := jsondata.Writer{KeepNulls: keepNulls, FillRequired: true, NumericDecimals: true, EntryObjects: true}
+	text, err := w.Append(nil, v)
 	if err != nil {
+		return nil, err
+	}
+	record, err := codec.EncodeJSON(dst, text)
+	if err == nil {
+		return record, nil
+	}
+	refused := refusedNulls(codec.Schema().JSON(), v.Schema())
+	if len(refused) == 0 {
+		return nil, err
+	}
+	w.OmitsNull = func(of *connect.Schema, field int) bool { return refused[place{of, field}] }
+	if text, err = w.Append(text[:0], v); err != nil {
 		return nil, err
 	}
 	return codec.EncodeJSON(dst, text)
