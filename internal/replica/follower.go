@@ -41,6 +41,11 @@ func (p *Partition) dropDamage() error {
 	if d, inside := p.damageAround(from); inside {
 		from = d.From
 	}
+	// A log that has lost its manifest takes any gap for a purge. It may then still hold
+	// the records whose tombstones or markers were in the gap.
+	if from < p.log().PurgedEnd() {
+		from = min(from, p.log().Offsets().Start)
+	}
 	if err := p.shorten(func() error { return p.log().Truncate(from) }); err != nil {
 		return err
 	}

@@ -149,6 +149,28 @@ func TestAReplicaThatMissedATombstoneDoesNotBringTheRecordBack(t *testing.T) {
 	})
 }
 
+// With no manifest, a gap passes for a purge, whose end may happen to be the leader's.
+func TestAReplicaThatLostATombstoneWithItsManifestDoesNotBringTheRecordBack(t *testing.T) {
+	play(t, compactedQuickly, func(s *script) {
+		s.write("deleted", "kept")
+		s.settle(2, 3)
+		disk := s.brokers[2].disk.Kill()
+		must(s, errors.Join(disk.Remove("/data/klamm.manifest"), vfs.ReplaceFile(disk, "/data/t-0/00000000000000000003.log", nil)))
+		s.deleteKey("deleted")
+		s.setISR(1)
+		s.write("later")
+		s.compact()
+		time.Sleep(time.Minute)
+		s.compact()
+		s.start(2, disk)
+		if ours, leaders := s.on(2).log().PurgedEnd(), s.leader().log().PurgedEnd(); ours != leaders {
+			s.Fatalf("the purges end at %d and %d", ours, leaders)
+		}
+		s.settle(2)
+		s.wantLog(2, "kept", "later")
+	})
+}
+
 func TestACopyDoesNotMixLeadersThatHaveDroppedDifferentTombstones(t *testing.T) {
 	play(t, compactedQuickly, func(s *script) {
 		s.setISR(1, 2)
