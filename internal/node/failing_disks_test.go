@@ -215,8 +215,8 @@ func TestANodeStopsThoughItsMetadataLogWaitsForSpace(t *testing.T) {
 		f.Send(&kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{{Topic: "t", NumPartitions: 1, ReplicationFactor: 1}}})
 		time.Sleep(time.Second)
 		want(t, "it waits", strings.Contains(f.output.String(), "the metadata log waits for space"), "true")
-		closed := make(chan error, 1)
-		go func() { closed <- f.node.Close() }()
+		closed := make(chan struct{})
+		go func() { _ = f.node.Close(); close(closed) }() // whether the stop or the failure comes first varies
 		select {
 		case <-closed:
 		case <-time.After(5 * time.Minute):
