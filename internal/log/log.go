@@ -28,6 +28,7 @@ type Log struct {
 	name     kafka.TopicPartition
 	dir      string
 	onStable atomic.Pointer[func(kafka.Offset)]
+	discards atomic.Uint64 // changes under the mutex
 
 	// slow is held to sync files, and to remove or replace segments.
 	slow slowLock

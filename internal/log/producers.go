@@ -135,6 +135,16 @@ func (ps producers) rewind(end kafka.Offset) {
 	}
 }
 
+// forget keeps a retry of the batches between two offsets from passing for a duplicate.
+// It is in turn again if no later batch stays.
+func (p *producer) forget(from, to kafka.Offset) {
+	gone := func(b producedBatch) bool { return from < b.end && b.base < to }
+	for i := len(p.batches) - 1; i >= 0 && gone(p.batches[i]); i-- {
+		p.nextSequence = p.batches[i].firstSequence
+	}
+	p.batches = slices.DeleteFunc(p.batches, gone)
+}
+
 // end returns the offset after the producer's last batch that has a sequence.
 func (p *producer) end() kafka.Offset {
 	if len(p.batches) == 0 {

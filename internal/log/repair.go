@@ -225,6 +225,10 @@ func (v *segmentView) giveUp(f fence) (patch, error) {
 	return p, nil
 }
 
+// Discards counts how often records were given up since the log was opened. If it has
+// changed since an append, the high watermark no longer shows that the batch is there.
+func (l *Log) Discards() uint64 { return l.discards.Load() }
+
 // abortOf returns a marker that changes neither of a producer's epochs.
 func (g *ledger) abortOf(id kafka.ProducerID) record.Marker {
 	m := record.Marker{ProducerID: id}

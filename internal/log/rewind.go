@@ -63,6 +63,19 @@ func (g *ledger) undo(end kafka.Offset) {
 	g.listOpen()
 }
 
+// forgetBatches is for records that are given up. A later cut must not bring back what was known of them.
+func (g *ledger) forgetBatches(from, to kafka.Offset) {
+	for _, p := range g.producers {
+		p.forget(from, to)
+	}
+	for i, t := range g.turns {
+		if t.before != nil {
+			g.turns[i].before = t.before.clone()
+			g.turns[i].before.forget(from, to)
+		}
+	}
+}
+
 // merge adds to a ledger that was read up to end what the log no longer shows: who
 // has expired, and the producers whose records retention or compaction has removed.
 func (g *ledger) merge(known producers, end kafka.Offset) {

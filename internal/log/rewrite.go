@@ -113,6 +113,12 @@ func (v *segmentView) swap(fresh *segment, patches map[fence]patch) (swapped boo
 	// A patch may hold records that our own compaction had removed.
 	l.cleanEnd = min(l.cleanEnd, fresh.base)
 	l.noteRepair()
+	for f, p := range patches {
+		if p.givenUp {
+			l.forgetBatches(f.from, f.to)
+			l.discards.Add(1)
+		}
+	}
 	l.mu.Unlock()
 	if err := l.install(fresh, []*segment{old}, &held); err != nil {
 		return true, err

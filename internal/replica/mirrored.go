@@ -48,6 +48,7 @@ func (p *Partition) Mirror(batches []byte, at mirrored.Place, now kafka.Timestam
 		return log.Offsets{}, Commit{}, err
 	}
 	l := p.log()
+	discards := l.Discards()
 	if len(batches) > 0 {
 		err = copyAsLeader(l, batches, epoch, now)
 	}
@@ -64,7 +65,7 @@ func (p *Partition) Mirror(batches []byte, at mirrored.Place, now kafka.Timestam
 	if !p.advance(offsets.Stable) {
 		p.wakeFollowers()
 	}
-	return offsets, Commit{partition: p, epoch: epoch, end: offsets.End}, err
+	return offsets, Commit{partition: p, epoch: epoch, end: offsets.End, discards: discards}, err
 }
 
 // admitMirror returns why a mirror may not go on from a place. The mutex is held.

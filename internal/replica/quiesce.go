@@ -22,7 +22,7 @@ func (m *Manager) Quiesce() {
 		p.mu.Lock()
 		if p.leadership != nil && len(p.state.ISR) > 1 {
 			p.leadership.heldUntil = now.Add(holdTime)
-			commits = append(commits, Commit{partition: p, epoch: p.state.LeaderEpoch, end: p.log().Offsets().End})
+			commits = append(commits, Commit{partition: p, epoch: p.state.LeaderEpoch, end: p.log().Offsets().End, discards: p.log().Discards()})
 		}
 		p.mu.Unlock()
 	}

@@ -3,13 +3,19 @@ package replica
 import (
 	"context"
 	"errors"
+	"fmt"
+	"iter"
+	"slices"
 	"syscall"
 	"testing"
 	"testing/synctest"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/log"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/vfs"
 )
 
@@ -65,4 +71,74 @@ func TestADamagedReplicaStepsDownOnlyInTheEpochOfItsCheck(t *testing.T) {
 			s.Errorf("it has asked %d times", asked.count)
 		}
 	})
+}
+
+// giveUp has the leader give up a record. Each must have a batch of the same size.
+func (s *script) giveUp(offset kafka.Offset) {
+	s.Helper()
+	l := s.leader().log()
+	position := l.Size() / int64(l.Offsets().End) * int64(offset)
+	must(s, s.brokers[s.state().Leader].disk.Rot("/data/t-0/00000000000000000000.log", position+record.HeaderSize+3, 1))
+	if _, err := l.ReadChecked(offset, l.Offsets().End, 1<<20); err == nil {
+		s.Fatal("the damage is not seen")
+	}
+	synctest.Wait()
+	must(s, l.Repair(s.Context(), log.Sources{
+		Copies: func(log.Damage) iter.Seq[log.Excerpt] { return slices.Values([]log.Excerpt{}) },
+		GiveUp: func(log.Damage) bool { return true },
+	}))
+}
+
+func TestAWriteThatIsGivenUpBeforeItsCommitIsNotAcknowledged(t *testing.T) {
+	play(t, nil, func(s *script) {
+		term := s.leader().Term(0)
+		waiting := s.write("a")
+		s.giveUp(0)
+		s.settle(2, 3)
+		s.wantWatermark(1)
+		s.wantOutcome(waiting, true, kerr.NotLeaderForPartition)
+
+		if err := term.AwaitCommit(s.Context(), 1); !errors.Is(err, kerr.NotLeaderForPartition) {
+			s.Errorf("a coordinator is told %v", err)
+		}
+		must(s, term.Replay(s.Context(), func(record.Batch) error { return nil }))
+		must(s, term.AwaitCommit(s.Context(), 1))
+
+		later := s.write("b")
+		s.settle(2, 3)
+		s.wantOutcome(later, true, nil)
+	})
+}
+
+func TestTheRetryOfABatchThatWasGivenUpIsNoDuplicate(t *testing.T) {
+	batch := func(sequence int32) record.Batch {
+		return batchOf(&record.Producer{ID: 7, BaseSequence: sequence}, "k", fmt.Sprint(sequence))
+	}
+	for _, c := range []struct {
+		lost    int32
+		refusal error
+		log     []string
+	}{
+		{lost: 2, log: []string{"0", "1", "2"}},
+		{lost: 1, refusal: kerr.OutOfOrderSequenceNumber, log: []string{"0", "2"}},
+	} {
+		for _, restarts := range []bool{false, true} {
+			play(t, nil, func(s *script) {
+				for sequence := range int32(3) {
+					_, _, err := s.tryWrite(batch(sequence))
+					must(s, err)
+				}
+				if s.giveUp(kafka.Offset(c.lost)); restarts {
+					s.start(1, s.brokers[1].disk.Kill())
+				}
+				if a, _, err := s.tryWrite(batch(0)); err != nil || !a.Retried {
+					s.Errorf("the retry of a batch that stays gives %+v and %v", a, err)
+				}
+				if a, _, err := s.tryWrite(batch(c.lost)); !errors.Is(err, c.refusal) || a.Retried {
+					s.Errorf("the retry of batch %d gives %+v and %v", c.lost, a, err)
+				}
+				s.wantLog(1, c.log...)
+			})
+		}
+	}
 }

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/log"
@@ -12,10 +13,15 @@ import (
 type Term struct {
 	partition *Partition
 	epoch     kafka.LeaderEpoch
+	// discards is the log's count at the last Replay. With a later one, the
+	// coordinator may know of records that are gone.
+	discards *atomic.Uint64
 }
 
 // Term returns the partition under the given epoch.
-func (p *Partition) Term(epoch kafka.LeaderEpoch) Term { return Term{partition: p, epoch: epoch} }
+func (p *Partition) Term(epoch kafka.LeaderEpoch) Term {
+	return Term{partition: p, epoch: epoch, discards: new(atomic.Uint64)}
+}
 
 // Append stores a batch and returns the offset after its last record.
 func (t Term) Append(b record.Batch, check kafka.TransactionCheck) (kafka.Offset, error) {
@@ -25,11 +31,12 @@ func (t Term) Append(b record.Batch, check kafka.TransactionCheck) (kafka.Offset
 
 // AwaitCommit returns once every record below end is committed.
 func (t Term) AwaitCommit(ctx context.Context, end kafka.Offset) error {
-	return t.partition.await(ctx, never(), Commit{partition: t.partition, epoch: t.epoch, end: end}.committed)
+	return t.partition.await(ctx, never(), Commit{partition: t.partition, epoch: t.epoch, end: end, discards: t.discards.Load()}.committed)
 }
 
 // Replay waits until the whole log is committed, then reads it in order.
 func (t Term) Replay(ctx context.Context, fn func(record.Batch) error) error {
+	t.discards.Store(t.partition.log().Discards())
 	offsets := t.partition.log().Offsets()
 	if err := t.AwaitCommit(ctx, offsets.End); err != nil {
 		return err

@@ -31,7 +31,11 @@ type Commit struct {
 	partition *Partition
 	epoch     kafka.LeaderEpoch
 	end       kafka.Offset
+	// discards is the log's count from before the write.
+	discards uint64
 }
+
+var errDiscarded = kafka.Errorf(kerr.NotLeaderForPartition, "damaged records were given up while the write waited, and it may be among them")
 
 // Append writes a batch. Its sync and its replication start at the same time.
 func (p *Partition) Append(w Write) (log.Appended, Commit, error) {
@@ -55,6 +59,7 @@ func (p *Partition) Append(w Write) (log.Appended, Commit, error) {
 			return log.Appended{}, Commit{}, err
 		}
 	}
+	discards := p.log().Discards()
 	a, err := p.log().Append(w.Batch, p.state.LeaderEpoch, w.Now, w.Transaction)
 	if err != nil {
 		return log.Appended{}, Commit{}, err
@@ -63,7 +68,7 @@ func (p *Partition) Append(w Write) (log.Appended, Commit, error) {
 	if !p.advance(a.Offsets.Stable) {
 		p.wakeFollowers()
 	}
-	return a, Commit{partition: p, epoch: p.state.LeaderEpoch, end: a.End}, nil
+	return a, Commit{partition: p, epoch: p.state.LeaderEpoch, end: a.End, discards: discards}, nil
 }
 
 func (p *Partition) tooFewReplicas(code *kerr.Error) error {
@@ -77,6 +82,9 @@ func (c Commit) committed() (bool, error) {
 	p := c.partition
 	if p.leadership == nil || p.state.LeaderEpoch != c.epoch {
 		return false, cmp.Or(p.closed, error(kerr.NotLeaderForPartition))
+	}
+	if p.log().Discards() != c.discards {
+		return false, errDiscarded
 	}
 	if p.highWatermark >= c.end {
 		return true, nil
