@@ -45,9 +45,9 @@ func (c *client) produce(l *ledger) {
 	}
 	l.pin(p.id, 0)
 	// Compaction keeps only a producer's last batch, so a replica made anew could
-	// not match the retry of an earlier one.
+	// not match the retry of an earlier one. Nor is one taken again once it is given up.
 	window := pick(c.dice, 1, 2, 5)
-	if c.Compact {
+	if c.Compact || c.discardsDamage() {
 		window = 1
 	}
 	for last := false; c.going() && (!last || len(p.pending) > 0); {

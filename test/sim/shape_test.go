@@ -145,6 +145,10 @@ func (s shape) partitions(topics ...string) (all []kafka.TopicPartition) {
 // compactsInternalTopics reports whether the coordinators load from compacted logs.
 func (s shape) compactsInternalTopics() bool { return s.Compact && s.Workload != nothingElse }
 
+// discardsDamage stands in for an operator. Replicas that crash with writes cached are not eligible.
+// One that holds the only copy of an uncommitted record may then lead, and followers would wait at its damage.
+func (s shape) discardsDamage() bool { return s.WriteCaching && s.BadDisks && s.LoseDisks }
+
 func (s shape) isBroker(id kafka.NodeID) bool { return int(id) <= s.Brokers }
 func (s shape) isVoter(id kafka.NodeID) bool  { return int(id) > s.Nodes-s.Voters }
 
@@ -193,6 +197,7 @@ func (s shape) settings(id kafka.NodeID) []string {
 		settings = append(settings,
 			fmt.Sprint("log.dir.min.free.bytes=", minFreeBytes), "log.check.fetches=all",
 			fmt.Sprint("log.scrub.interval.ms=", scrubEvery.Milliseconds()), "log.scrub.max.bytes.per.second=100000000",
+			fmt.Sprint("log.discard.damage=", s.discardsDamage()),
 		)
 	}
 	var roles, listeners, voters []string
