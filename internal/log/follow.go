@@ -34,8 +34,11 @@ func (l *Log) Copy(batches []byte, leader kafka.LeaderEpoch, now kafka.Timestamp
 			return fmt.Errorf("the batch after offset %d %w: %w", l.Offsets().End-1, ErrUnsound, err)
 		}
 		b, batches = b[:b.Size()], batches[b.Size():]
-		if b.LastOffset()-l.Offsets().End > maxSegmentOffsets {
+		switch end := l.Offsets().End; {
+		case b.LastOffset()-end > maxSegmentOffsets:
 			err = l.skipTo(b.BaseOffset())
+		case b.BaseOffset() < end && end <= b.LastOffset():
+			err = l.allowStraddling()
 		}
 		if err == nil {
 			err = l.copyOne(b, now)
@@ -59,6 +62,18 @@ func (l *Log) copyOne(b record.Batch, now kafka.Timestamp) error {
 	}
 	l.guards = nil // they are a leader's, and a marker may pass here
 	return l.write(b, now)
+}
+
+// allowStraddling readies an empty log for a batch that begins before its start, which
+// a recovery takes for damage unless the segment has an edition.
+func (l *Log) allowStraddling() error {
+	l.mu.Lock()
+	start, purgedEnd, needless := l.start, l.purgedEnd, l.end > l.start || l.active().size > 0 || l.active().edition != 0
+	l.mu.Unlock()
+	if needless {
+		return nil
+	}
+	return l.Restart(start, purgedEnd)
 }
 
 // skipTo passes a gap too wide for a segment's indexes. Recovery takes a gap

@@ -164,3 +164,25 @@ func TestTombstonesStayForACopyThatHasNotPassedThem(t *testing.T) {
 		t.Errorf("purged up to %d", l.PurgedEnd())
 	}
 }
+
+func TestAnEmptyLogThatLostItsManifestKeepsACopyFromInsideABatch(t *testing.T) {
+	leader := open(t, vfs.NewMem()).create(spec("t", 1), topicConfig())
+	put(t, leader, item{value: "a"}, item{value: "b"})
+	fill(t, leader, 3, 10)
+	must(t, leader.DeleteBefore(1))
+
+	f := open(t, vfs.NewMem())
+	must(t, f.create(spec("t", 1), topicConfig()).Restart(1, 0))
+	mem := f.mem.Kill()
+	must(t, mem.Remove(manifestPath))
+	f = open(t, mem)
+	follower := f.find("t", topicConfig())
+	if follower == nil {
+		follower = f.create(spec("t", 1), topicConfig())
+	}
+	if at := follower.Offsets(); at.Start != 1 {
+		t.Fatalf("the log is at %+v", at)
+	}
+	copyAll(t, leader, follower)
+	wantItems(t, readAll(t, open(t, f.mem.Crash(nil)).find("t", topicConfig())), readAll(t, leader))
+}
