@@ -102,11 +102,11 @@ func (c *cursor) fenceHere() (fence, bool) {
 func (v *segmentView) stopAtFence(span Span) (Span, error) {
 	for _, f := range v.fences {
 		switch {
-		case f.end() <= span.Position || f.position >= span.Position+int64(span.Length):
-		case f.position <= span.Position:
+		case f.end() <= span.Position:
+		case f.position <= span.Position: // the length means nothing then
 			return Span{}, kafka.Errorf(kerr.KafkaStorageError, "offsets %d to %d of %s are damaged on this broker, and are not served",
 				f.from, f.to-1, v.log.name)
-		default:
+		case f.position < span.Position+int64(span.Length):
 			span.Length, span.end, span.Partial = int(f.position-span.Position), f.from, true
 			return span, nil
 		}

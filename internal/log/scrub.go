@@ -277,7 +277,9 @@ func (in *inspection) conclude() error {
 		l.mu.Unlock()
 		return ErrGone
 	}
+	sum := seg.stampSum
 	in.judgeSum()
+	mustSave := len(in.found) > 0 || seg.stampSum != sum
 	newlyWrong := in.wrongIndex && !seg.wrongIndex
 	seg.wrongIndex, seg.aborted.unchecked = seg.wrongIndex || in.wrongIndex, seg.aborted.unchecked || wrongAborted
 	seg.fences = slices.Concat(seg.fences, in.found)
@@ -293,7 +295,7 @@ func (in *inspection) conclude() error {
 		l.store.Counts.Found.Add(1)
 		l.store.Logger.Warn("an index of a segment is damaged, and will be rebuilt", "path", seg.data.path)
 	}
-	if err = nil; len(in.found) > 0 {
+	if err = nil; mustSave {
 		err = l.save()
 	}
 	if len(in.found) > 0 || newlyWrong {

@@ -441,3 +441,40 @@ func TestALossIsRememberedIfItsRecoveryIsKilled(t *testing.T) {
 		t.Error("the doubt is back")
 	}
 }
+
+// The places of the latest appends are remembered, also where a fence has come to cover them.
+func TestAReadFromInsideAFenceIsRefusedWhateverItsSize(t *testing.T) {
+	f := open(t, vfs.NewMem())
+	l := f.create(spec("t", 1), topicConfig())
+	fill(t, l, 6, 10)
+	const inLength = 10
+	f.rot(l, 1, inLength)
+	scrubAll(t, l)
+	d := l.Damage()[0]
+	if d.To-d.From < 2 {
+		t.Fatalf("only %+v is fenced off", d)
+	}
+	for from := d.From; from < d.To; from++ {
+		for limit := from + 1; limit <= l.Offsets().End; limit++ {
+			for _, maxBytes := range []int{record.HeaderSize, 100, 1 << 20} {
+				if span, err := l.Locate(Query{From: from, Limit: limit, MaxBytes: maxBytes}); !errors.Is(err, kerr.KafkaStorageError) {
+					t.Fatalf("%d bytes from %d up to %d give %d bytes and %v", maxBytes, from, limit, span.Length, err)
+				}
+			}
+		}
+	}
+}
+
+func TestASumThatFailsInDeletedRecordsStaysGivenUp(t *testing.T) {
+	mem, items := closedStore(t)
+	f := open(t, mem)
+	l := f.find("t", topicConfig())
+	const inEpoch = 13
+	f.rot(l, 0, inEpoch)
+	must(t, l.DeleteBefore(2))
+	scrubAll(t, l)
+	l = open(t, f.mem.Crash(nil)).find("t", topicConfig())
+	_, err := l.ReadChecked(2, l.Offsets().End, math.MaxInt)
+	must(t, errors.Join(err, l.Scan(0, l.Offsets().End, func(record.Batch) error { return nil })))
+	wantItems(t, readAll(t, l), items[2:])
+}
