@@ -4,13 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"iter"
-	"path/filepath"
 	"slices"
 
-	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/vfs"
 )
@@ -23,15 +19,19 @@ type Sources struct {
 	// Copies yields what each other replica has of the damaged offsets, if it has the
 	// same history there.
 	Copies func(Damage) iter.Seq[Excerpt]
-	// GiveUp says whether to go on without records that no copy has brought back.
-	GiveUp func(Damage) bool
+	// GiveUp says whether to go on without records that no copy has brought back, and
+	// returns the parts of them that other replicas have, of whatever history.
+	GiveUp func(Damage) (parts []Excerpt, ok bool)
 }
 
 // patch is what takes the place of a fence's bytes.
 type patch struct {
 	batches []byte
-	// exact means that they are the very bytes that were there.
-	exact, givenUp bool
+	// exact means that they are the very bytes that were there, and borrowed that
+	// they are not, and some come from another replica.
+	exact, borrowed bool
+	// lost has the offsets that are given up.
+	lost []Damage
 }
 
 // Repair replaces what is fenced off, as far as it can, and rebuilds wrong indexes.
@@ -65,14 +65,17 @@ func (v *segmentView) repair(ctx context.Context, from Sources) error {
 				return err
 			}
 		}
-		if !ok && from.GiveUp(f.damage()) {
+		if !ok {
+			parts, allowed := from.GiveUp(f.damage())
+			if !allowed {
+				continue
+			}
 			var err error
-			if p, err = v.giveUp(f); err != nil {
+			if p, err = v.giveUp(f, parts); err != nil {
 				return err
 			}
-			ok = true
 		}
-		if held += len(p.batches); ok && held <= 2*MaxPatchBytes {
+		if held += len(p.batches); held <= 2*MaxPatchBytes {
 			patches[f] = p
 		}
 	}
@@ -104,7 +107,7 @@ func (v *segmentView) findPatch(f fence, copies func(Damage) iter.Seq[Excerpt]) 
 		case sameBatches(old, e.Batches), gapless && unpurged && !compacts && len(old) == len(e.Batches):
 			return patch{batches: e.Batches, exact: true}, true
 		case unpurged && (gapless || compacts) && !ok:
-			p, ok = patch{batches: e.Batches}, true
+			p, ok = patch{batches: e.Batches, borrowed: len(e.Batches) > 0}, true
 		}
 	}
 	return p, ok
@@ -187,79 +190,12 @@ func (l *Log) noteRepair() {
 }
 
 func (l *Log) reportPatch(f fence, p patch) {
-	if p.givenUp {
+	if len(p.lost) > 0 {
 		l.store.Counts.Discarded.Add(1)
 		return
 	}
 	l.store.Counts.Repaired.Add(1)
 	l.store.Logger.Warn("repaired damaged records", "partition", l.name, "from", f.from, "to", f.to)
-}
-
-// giveUp sets a fence's bytes aside, and returns what must stand in their place: the
-// abort markers, without which aborted records could pass for committed in a copy
-// of the log, and an empty batch that takes a reader to the end.
-func (v *segmentView) giveUp(f fence) (patch, error) {
-	l, p := v.log, patch{givenUp: true}
-	var markers []abortedEntry
-	err := l.eachAborted(f.from, f.to, func(e abortedEntry) {
-		if e.marker < f.to && (len(markers) == 0 || markers[len(markers)-1].marker < e.marker) {
-			markers = append(markers, e)
-		}
-	})
-	if err != nil {
-		return p, err
-	}
-	add := func(b record.Batch, offset kafka.Offset) {
-		b.Stamp(offset, max(l.EpochAt(offset), 0))
-		p.batches = append(p.batches, b...)
-	}
-	for _, e := range markers {
-		l.mu.Lock()
-		m := l.abortOf(e.id)
-		l.mu.Unlock()
-		add(m.Batch(kafka.NoTimestamp), e.marker)
-	}
-	if len(markers) == 0 || markers[len(markers)-1].marker < f.to-1 {
-		add(new(record.Builder).Build(), f.to-1)
-	}
-	return p, nil
-}
-
-// Discards counts how often records were given up since the log was opened. If it has
-// changed since an append, the high watermark no longer shows that the batch is there.
-func (l *Log) Discards() uint64 { return l.discards.Load() }
-
-// abortOf returns a marker that changes neither of a producer's epochs.
-func (g *ledger) abortOf(id kafka.ProducerID) record.Marker {
-	m := record.Marker{ProducerID: id}
-	if p := g.producers[id]; p != nil {
-		m.ProducerEpoch, m.CoordinatorEpoch = p.epoch, max(p.coordinatorEpoch, 0)
-	}
-	return m
-}
-
-// setAside durably copies what can be read of a fence's bytes.
-func (v *segmentView) setAside(f fence) error {
-	s := v.log.store
-	dir, err := s.newAsideDir()
-	if err != nil {
-		return err
-	}
-	path := filepath.Join(dir, fmt.Sprintf("%d.from-%d", v.seg.base, f.position))
-	target, err := s.FS.Create(path)
-	if err != nil {
-		return err
-	}
-	defer closeQuietly(target)
-	err = v.seg.data.use(func(source vfs.File) error {
-		_, err := io.Copy(io.NewOffsetWriter(target, 0), io.NewSectionReader(source, f.position, f.size))
-		return err
-	})
-	if err != nil && !vfs.IsUnreadable(err) {
-		return err
-	}
-	s.Logger.Error("giving up damaged records that no replica has", "partition", v.log.name, "from", f.from, "to", f.to, "copy", path)
-	return errors.Join(target.Sync(), s.FS.SyncDir(dir))
 }
 
 // DoubtDamage has a follower copy all again from the first fence on.

@@ -29,8 +29,8 @@ func (v *segmentView) rewrite(ctx context.Context, patches map[fence]patch) erro
 			err = l.finishDraft(fresh)
 		}
 		for f, p := range patches {
-			if err == nil && p.givenUp {
-				err = v.setAside(f)
+			if err == nil && len(p.lost) > 0 {
+				err = v.setAside(f, p.lost)
 			}
 		}
 		if err != nil {
@@ -101,7 +101,7 @@ func (v *segmentView) swap(fresh *segment, patches map[fence]patch) (swapped boo
 	stale := !v.current() || !slices.Equal(old.fences, v.fences)
 	for f, p := range patches {
 		// A compaction that was past this segment may have dropped a tombstone since.
-		stale = stale || !p.exact && !p.givenUp && len(p.batches) > 0 && l.purgedEnd > f.from
+		stale = stale || p.borrowed && l.purgedEnd > f.from
 	}
 	if stale {
 		l.mu.Unlock()
@@ -113,9 +113,9 @@ func (v *segmentView) swap(fresh *segment, patches map[fence]patch) (swapped boo
 	// A patch may hold records that our own compaction had removed.
 	l.cleanEnd = min(l.cleanEnd, fresh.base)
 	l.noteRepair()
-	for f, p := range patches {
-		if p.givenUp {
-			l.forgetBatches(f.from, f.to)
+	for _, p := range patches {
+		for _, d := range p.lost {
+			l.forgetBatches(d.From, d.To)
 			l.discards.Add(1)
 		}
 	}

@@ -32,7 +32,7 @@ func scrubAll(tb testing.TB, l *Log) {
 // from makes other logs the sources of a repair.
 func from(giveUp bool, others ...*Log) Sources {
 	return Sources{
-		GiveUp: func(Damage) bool { return giveUp },
+		GiveUp: func(Damage) ([]Excerpt, bool) { return nil, giveUp },
 		Copies: func(d Damage) iter.Seq[Excerpt] {
 			return func(yield func(Excerpt) bool) {
 				for _, l := range others {

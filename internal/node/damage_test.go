@@ -119,6 +119,23 @@ func TestDamageThatNoOtherReplicaHasAndNobodyWasPromisedIsDropped(t *testing.T) 
 	})
 }
 
+func TestOnlyRecordsThatNoReplicaHasAreGivenUp(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster) {
+		c.runZooKeeper()
+		c.form(3, toZooKeeper, scrubOften, "log.discard.damage=true")
+		c.create("t", 3, letters()...)
+		leader := int(c.await(allInSync).Leader)
+		// The leader's damage hides all from the second batch on.
+		rot(t, c.machine(leader).disk, "/data"+firstSegment, 1, atLength)
+		for i := range 2 {
+			rot(t, c.machine((leader+i)%3+1).disk, "/data"+firstSegment, 3, atRecords)
+		}
+		time.Sleep(20 * time.Second)
+		c.await(allInSync)
+		want(t, "records", c.at(leader).Values("t", 0), "[a b c e f g h]")
+	})
+}
+
 func TestDamageInTheOnlyReplicaIsFencedOffUntilItIsGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		mem := vfs.NewMem()

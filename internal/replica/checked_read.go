@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strconv"
 	"time"
 
@@ -100,6 +99,8 @@ func (p *Partition) readChecked(q checkedRead) (log.Excerpt, error) {
 		switch {
 		case q.Leader != kafka.NoLeaderEpoch:
 			return p.checkLeader(q.Leader)
+		case inDoubt && q.From < doubt && doubt < q.To:
+			return kerr.ReplicaNotAvailable // it can tell once it has cut its log there
 		case inDoubt && doubt < q.To, q.LastEpoch != kafka.NoLeaderEpoch && (l.Offsets().End < q.To || l.EpochAt(q.To-1) != q.LastEpoch):
 			return kerr.OffsetOutOfRange
 		}
@@ -115,15 +116,27 @@ func (p *Partition) readChecked(q checkedRead) (log.Excerpt, error) {
 	if err == nil {
 		err = agrees()
 	}
-	// The asker may give up records that no replica has, so only a fence says that we lack them.
-	if q.Leader == kafka.NoLeaderEpoch && errors.Is(err, kerr.KafkaStorageError) &&
-		!slices.ContainsFunc(l.Damage(), func(d log.Damage) bool { return d.From < q.To && q.From < d.To }) {
-		err = kerr.ReplicaNotAvailable
+	if q.Leader == kafka.NoLeaderEpoch && err != nil {
+		return refusal(l, q.From, err)
 	}
 	if q.CheckOnly || err != nil {
 		e.Batches = nil
 	}
 	return e, err
+}
+
+// refusal says where a log has records again. The asker may give up those that no
+// replica has, so of all failures only a fence counts as a lack of them.
+func refusal(l *log.Log, from kafka.Offset, err error) (log.Excerpt, error) {
+	if !errors.Is(err, kerr.KafkaStorageError) {
+		return log.Excerpt{Next: l.Offsets().Start}, err
+	}
+	for _, d := range l.Damage() {
+		if d.From <= from && from < d.To {
+			return log.Excerpt{Next: d.To}, err
+		}
+	}
+	return log.Excerpt{}, kerr.ReplicaNotAvailable
 }
 
 // lines are one goroutine's connections for checked reads.

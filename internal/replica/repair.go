@@ -80,8 +80,11 @@ func (p *Partition) care(ctx context.Context, l *log.Log) error {
 	defer r.lines.close()
 	err := l.Repair(ctx, log.Sources{
 		Copies: func(d log.Damage) iter.Seq[log.Excerpt] { return r.copies(ctx, d) },
-		GiveUp: func(d log.Damage) bool {
-			return p.manager.opts.Config.Disks.DiscardDamage && isSelf(state.Leader) && r.lacking[d] == len(r.others)
+		GiveUp: func(d log.Damage) ([]log.Excerpt, bool) {
+			if !p.manager.opts.Config.Disks.DiscardDamage || !isSelf(state.Leader) || r.lacking[d] < len(r.others) {
+				return nil, false
+			}
+			return r.parts(ctx, d)
 		},
 	})
 	p.mu.Lock()
@@ -112,7 +115,7 @@ func (r *repair) copies(ctx context.Context, d log.Damage) iter.Seq[log.Excerpt]
 	return func(yield func(log.Excerpt) bool) {
 		for _, id := range r.others {
 			e, err := r.copyFrom(ctx, id, d)
-			if errors.Is(err, kerr.KafkaStorageError) || errors.Is(err, kerr.OffsetOutOfRange) {
+			if lacks(err) {
 				r.lacking[d]++
 			}
 			if err == nil && !yield(e) {
@@ -120,6 +123,30 @@ func (r *repair) copies(ctx context.Context, d log.Damage) iter.Seq[log.Excerpt]
 			}
 		}
 	}
+}
+
+// lacks reports whether a replica's answer says that it does not have some records.
+func lacks(err error) bool {
+	return errors.Is(err, kerr.KafkaStorageError) || errors.Is(err, kerr.OffsetOutOfRange)
+}
+
+// parts returns all that the other replicas have of the damaged offsets, and false if one has not said.
+func (r *repair) parts(ctx context.Context, d log.Damage) (parts []log.Excerpt, ok bool) {
+	for _, id := range r.others {
+		q := checkedRead{Partition: r.log.ID(), Leader: kafka.NoLeaderEpoch, LastEpoch: kafka.NoLeaderEpoch, From: max(d.From, r.log.Offsets().Start), To: d.To}
+		for size := 0; q.From < q.To; {
+			e, err := r.lines.read(ctx, id, q)
+			if size += len(e.Batches); err != nil && !lacks(err) || size > log.MaxPatchBytes {
+				return nil, false
+			}
+			if e.Next <= q.From {
+				break
+			}
+			e.Batches, q.From = slices.Clone(e.Batches), e.Next
+			parts = append(parts, e)
+		}
+	}
+	return parts, true
 }
 
 var errPatchTooLarge = errors.New("the copy is too large for a patch")

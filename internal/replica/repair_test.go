@@ -85,7 +85,7 @@ func (s *script) giveUp(offset kafka.Offset) {
 	synctest.Wait()
 	must(s, l.Repair(s.Context(), log.Sources{
 		Copies: func(log.Damage) iter.Seq[log.Excerpt] { return slices.Values([]log.Excerpt{}) },
-		GiveUp: func(log.Damage) bool { return true },
+		GiveUp: func(log.Damage) ([]log.Excerpt, bool) { return nil, true },
 	}))
 }
 

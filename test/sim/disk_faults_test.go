@@ -131,7 +131,7 @@ func (w *world) rot(victim *machine) {
 }
 
 // aimInSegment often moves a position to the fields of its batch that no CRC covers.
-// It spares the offset and the epoch of a file's last batch, which a start cannot
+// It spares the offset and the epoch of a file's last whole batch, which a start cannot
 // put right if they came after the last checkpoint, and returns -1 for those.
 func aimInSegment(d dice, data []byte, at int) int {
 	const uncoveredBytes, atLength, atEpoch, atMagic = 17, 8, 12, 16
@@ -144,7 +144,8 @@ func aimInSegment(d dice, data []byte, at int) int {
 		if d.oneIn(2) {
 			at = start + d.IntN(uncoveredBytes)
 		}
-		if field := at - start; end >= len(data) && (field < atLength || atEpoch <= field && field < atMagic) {
+		isLast := end+record.HeaderSize > len(data) || record.Batch(data[end:]).CheckCRC() != nil
+		if field := at - start; isLast && (field < atLength || atEpoch <= field && field < atMagic) {
 			return -1
 		}
 		break

@@ -34,10 +34,8 @@ const (
 	downgrades     = "groups: consumer group with members becomes a classic group"
 )
 
-// countTruncated looks at what a follower is about to cut off.
-func (p *process) countTruncated(attrs []slog.Attr) {
-	var name kafka.TopicPartition
-	var to kafka.Offset
+// offsetsIn returns the partition and the offsets that a line of a node's log is about.
+func offsetsIn(attrs []slog.Attr) (name kafka.TopicPartition, from, to kafka.Offset) {
 	for _, attr := range attrs {
 		switch value := attr.Value.Any().(type) {
 		case kafka.TopicPartition:
@@ -45,9 +43,17 @@ func (p *process) countTruncated(attrs []slog.Attr) {
 		case kafka.Offset:
 			if attr.Key == "to" {
 				to = value
+			} else {
+				from = value
 			}
 		}
 	}
+	return name, from, to
+}
+
+// countTruncated looks at what a follower is about to cut off.
+func (p *process) countTruncated(attrs []slog.Attr) {
+	name, _, to := offsetsIn(attrs)
 	if name.Topic != ordersTopic {
 		return
 	}

@@ -129,6 +129,11 @@ func (l nodeLog) Handle(_ context.Context, r slog.Record) error {
 	if r.Message == "truncating to match the leader" && m.world.Workload == transactions && !m.world.BadDisks {
 		l.process.countTruncated(attrs)
 	}
+	if strings.HasPrefix(r.Message, "giving up damaged records") {
+		if name, from, to := offsetsIn(attrs); name.Topic == topic {
+			m.world.ledger(name).giveUp(from, to)
+		}
+	}
 	if strings.HasPrefix(r.Message, "a data directory is offline") {
 		l.process.offline.Store(true)
 	}

@@ -107,6 +107,8 @@ type ledger struct {
 	offsets map[recordID]kafka.Offset
 	// absent has the offsets that a reader passed without finding a record.
 	absent map[kafka.Offset]witness
+	// givenUp has the offsets that some leader has reported as damaged beyond repair.
+	givenUp map[kafka.Offset]bool
 	// latest has the ends that ListOffsets told, for each isolation level.
 	latest [2][]latestOffset
 	// furthest is the highest end that anyone was told of.
@@ -122,7 +124,7 @@ func newLedger(h *history, name kafka.TopicPartition, compacted bool) *ledger {
 	return &ledger{
 		history: h, TopicPartition: name, compacted: compacted, leader: 1, pinners: producersPerPartition,
 		sent: map[recordID]content{}, facts: map[kafka.Offset]fact{}, offsets: map[recordID]kafka.Offset{},
-		absent: map[kafka.Offset]witness{}, pins: map[kafka.ProducerID]kafka.Offset{},
+		absent: map[kafka.Offset]witness{}, givenUp: map[kafka.Offset]bool{}, pins: map[kafka.ProducerID]kafka.Offset{},
 	}
 }
 
@@ -203,6 +205,14 @@ func (l *ledger) observe(isolation int8, asked time.Time, now latestOffset) {
 	l.latest[isolation] = append(l.latest[isolation], now)
 }
 
+func (l *ledger) giveUp(from, to kafka.Offset) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for offset := from; offset < to; offset++ {
+		l.givenUp[offset] = true
+	}
+}
+
 func (l *ledger) lastLeader() kafka.NodeID {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -245,7 +255,21 @@ func (l *ledger) reached() kafka.Offset {
 // The rest is for a partition without transactions, when all that was sent is
 // acknowledged and the clients are done.
 
-func (l *ledger) end() kafka.Offset { return kafka.Offset(len(l.sent)) }
+func (l *ledger) end() kafka.Offset {
+	end := kafka.Offset(len(l.sent))
+	for _, offset := range slices.Sorted(maps.Keys(l.givenUp)) {
+		if offset < end && l.isVoid(offset) {
+			end++
+		}
+	}
+	return end
+}
+
+// isVoid reports whether an offset was given up with no client ever told of a record there.
+func (l *ledger) isVoid(offset kafka.Offset) bool {
+	_, known := l.facts[offset]
+	return l.givenUp[offset] && !known
+}
 
 func (l *ledger) at(offset kafka.Offset) content { return l.sent[l.facts[offset].id] }
 
@@ -255,6 +279,8 @@ func (l *ledger) checkOrder() {
 	for offset := range l.end() {
 		f, known := l.facts[offset]
 		switch {
+		case l.isVoid(offset):
+			continue
 		case !known:
 			l.fail(duplicated, "offset %d holds a record that was acknowledged at another", offset)
 		case f.id.sequence != next[f.id.producer]:
@@ -282,6 +308,7 @@ func (l *ledger) checkAbsences() {
 	for _, offset := range slices.Sorted(maps.Keys(l.absent)) {
 		c, f := l.at(offset), l.facts[offset]
 		switch {
+		case l.isVoid(offset):
 		case !l.compacted || !c.isTombstone() && newest[c.key] == offset:
 			l.fail(lost, "%v at offset %d, %v, is not among those %v", f.id, offset, f.witness, l.absent[offset])
 		case newest[c.key] == offset:
