@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -160,7 +161,24 @@ func (e logEnds) of(image *metadata.Image, t *metadata.Topic, index int32, p met
 			reported[id] = end
 		}
 	}
+	reported.disbelieve(p.LeaderEpoch)
 	return reported
+}
+
+// disbelieve takes an epoch beyond the partition's for a part of the one before it: no CRC
+// covers a batch's epoch. If several replicas have one, it is the metadata that has gone
+// back, as with a backup.
+func (r replicaEnds) disbelieve(current kafka.LeaderEpoch) {
+	ahead := keep(slices.Collect(maps.Keys(r)), func(id kafka.NodeID) bool { return r[id].LastEpoch > current })
+	if len(ahead) != 1 {
+		return
+	}
+	end := r[ahead[0]]
+	end.Epochs = slices.DeleteFunc(slices.Clone(end.Epochs), func(e metadata.EpochStart) bool { return e.Epoch > current })
+	if end.LastEpoch = kafka.NoLeaderEpoch; len(end.Epochs) > 0 {
+		end.LastEpoch = end.Epochs[len(end.Epochs)-1].Epoch
+	}
+	r[ahead[0]] = end
 }
 
 // heirs returns the replicas that hold the committed history as far as the last

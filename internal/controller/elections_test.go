@@ -74,13 +74,24 @@ func TestAStrayBatchOfALaterEpochDoesNotOutrankTheCommittedHistory(t *testing.T)
 	s.want("leader 1, isr [1]")
 }
 
+func TestAnEpochThatThePartitionNeverHadCountsOnlyIfAnotherReplicaHasOneToo(t *testing.T) {
+	for othersLast, leader := range map[kafka.LeaderEpoch]string{0: "leader 2, isr [2]", 500: "leader 1, isr [1]"} {
+		s := strandedScript(t)
+		s.startDamaged(1)
+		s.report(1, 43778, 98, metadata.EpochStart{Epoch: 0}, metadata.EpochStart{Epoch: 500, Start: 90}, metadata.EpochStart{Epoch: 43778, Start: 96})
+		s.report(2, othersLast, 104)
+		s.report(3, 0, 80)
+		s.want(leader)
+	}
+}
+
 func TestTheFullestReplicaIsWaitedForAndAskedAgainAfterARestart(t *testing.T) {
 	s := strandedScript(t)
 	s.startDamaged(1)
-	s.report(3, 2, 20)
+	s.report(3, 0, 20)
 	s.kill(3)
 	s.report(1, 0, 0)
-	s.report(2, 2, 10)
+	s.report(2, 0, 10)
 	s.want("no leader")
 	s.startDamaged(3)
 	s.want("no leader")
