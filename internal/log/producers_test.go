@@ -89,3 +89,22 @@ func TestProducersExpireByOurClockAndAreBounded(t *testing.T) {
 		t.Errorf("%d producers are left after their time", len(l.producers))
 	}
 }
+
+func TestTheRetryOfABatchThatAStartFindsLostIsWrittenAgain(t *testing.T) {
+	f := open(t, vfs.NewMem())
+	l := f.create(spec("t", 1), topicConfig())
+	for _, sequence := range []int32{0, 2} {
+		_, err := send(l, 1, 0, sequence)
+		must(t, err)
+	}
+	must(t, f.close())
+	data := readFile(t, f.mem, firstData)
+	must(t, vfs.ReplaceFile(f.mem, firstData, data[:len(data)-1]))
+	l = open(t, f.mem).find("t", topicConfig())
+	if a, err := send(l, 1, 0, 0); err != nil || !a.Retried {
+		t.Errorf("the retry of the batch that stays gives %+v and %v", a, err)
+	}
+	if a, err := send(l, 1, 0, 2); err != nil || a.Base != 4 {
+		t.Errorf("the retry of the lost batch gives %+v and %v", a, err)
+	}
+}

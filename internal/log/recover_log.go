@@ -275,6 +275,9 @@ func (r *recovery) verify(seg *segment, last bool) error {
 	if err := r.markDoubt(next); err != nil {
 		return err
 	}
+	if seg.size < want {
+		r.forgetBatches(next, r.segmentEnd(slices.Index(r.segments, seg)))
+	}
 	kept, err := r.cutAtEnd(seg)
 	r.store.Logger.Error("a segment is damaged, and its records from this offset on are not served", "path", seg.data.path,
 		"offset", next, "bytes", seg.size, "expected.bytes", want, "cause", flaw, "copy", kept)

@@ -63,7 +63,7 @@ func (g *ledger) undo(end kafka.Offset) {
 	g.listOpen()
 }
 
-// forgetBatches is for records that are given up. A later cut must not bring back what was known of them.
+// forgetBatches is for records that are lost to damage. A later cut must not bring back what was known of them.
 func (g *ledger) forgetBatches(from, to kafka.Offset) {
 	for _, p := range g.producers {
 		p.forget(from, to)
