@@ -102,9 +102,17 @@ func TestAFollowerThatMeetsDamageHasItsLeaderRepaired(t *testing.T) {
 }
 
 func TestDamageThatNoOtherReplicaHasAndNobodyWasPromisedIsDropped(t *testing.T) {
+	dropsUncommittedDamage(t, "log.discard.damage=false")
+}
+
+func TestANewCopyIsPreferredToGivingRecordsUp(t *testing.T) {
+	dropsUncommittedDamage(t, "log.discard.damage=true")
+}
+
+func dropsUncommittedDamage(t *testing.T, setting string) {
 	inCluster(t, func(t *testing.T, c *cluster) {
 		c.runZooKeeper()
-		c.form(3, toZooKeeper, twoInSync, noScrub)
+		c.form(3, toZooKeeper, twoInSync, noScrub, setting)
 		c.create("t", 3, "a")
 		leader := int(c.await(allInSync).Leader)
 		c.stop(leader%3+1, (leader+1)%3+1)

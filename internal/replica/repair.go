@@ -81,7 +81,7 @@ func (p *Partition) care(ctx context.Context, l *log.Log) error {
 	err := l.Repair(ctx, log.Sources{
 		Copies: func(d log.Damage) iter.Seq[log.Excerpt] { return r.copies(ctx, d) },
 		GiveUp: func(d log.Damage) ([]log.Excerpt, bool) {
-			if !p.manager.opts.Config.Disks.DiscardDamage || !isSelf(state.Leader) || r.lacking[d] < len(r.others) {
+			if !p.manager.opts.Config.Disks.DiscardDamage || !isSelf(state.Leader) || r.lacking[d] < len(r.others) || r.canCopy(ctx, state) {
 				return nil, false
 			}
 			return r.parts(ctx, d)
@@ -90,18 +90,23 @@ func (p *Partition) care(ctx context.Context, l *log.Log) error {
 	p.mu.Lock()
 	p.wake() // followers wait at a fence
 	p.mu.Unlock()
-	damage := l.Damage()
-	if len(damage) == 0 || p.manager.opts.Reports == nil {
-		return err
-	}
-	from := damage[0].From
-	if l.PurgedEnd() > 0 || p.compacts() {
-		from = 0 // the copying may have to start afresh
-	}
-	if slices.ContainsFunc(slices.Concat(state.ISR, state.ELR), func(id kafka.NodeID) bool { return !isSelf(id) && r.isSound(ctx, id, from) }) {
+	if r.canCopy(ctx, state) {
 		p.copyAgain(ctx, l, state.LeaderEpoch)
 	}
 	return err
+}
+
+// canCopy reports whether there is damage, and a complete replica that is sound from there on.
+func (r *repair) canCopy(ctx context.Context, state metadata.Partition) bool {
+	damage := r.log.Damage()
+	if len(damage) == 0 || r.manager.opts.Reports == nil {
+		return false
+	}
+	from := damage[0].From
+	if r.log.PurgedEnd() > 0 || r.compacts() {
+		from = 0 // the copying may have to start afresh
+	}
+	return slices.ContainsFunc(slices.Concat(state.ISR, state.ELR), func(id kafka.NodeID) bool { return id != r.self() && r.isSound(ctx, id, from) })
 }
 
 func (p *Partition) compacts() bool {
