@@ -52,6 +52,18 @@ func (w *world) failSyncs(m *machine) {
 	}
 	m.process.failingDir.Store(new(pick(w.faultDice, w.dataDirs()...)))
 	m.mendAt = time.Now().Add(w.lasting("failing syncs", m))
+	if w.WriteCaching {
+		w.losses.keepOpen(m.id, m.mendAt)
+	}
+}
+
+// keepOpen is for a loss that may come at any time up to a later one.
+func (l *losses) keepOpen(id kafka.NodeID, until time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.isBroker(id) {
+		l.brokers[id] = until
+	}
 }
 
 func (p *process) failSync(op vfs.Op) error {

@@ -129,7 +129,7 @@ func (l nodeLog) Handle(_ context.Context, r slog.Record) error {
 	if r.Message == "truncating to match the leader" && m.world.Workload == transactions && !m.world.BadDisks {
 		l.process.countTruncated(attrs)
 	}
-	if strings.HasPrefix(r.Message, "giving up damaged records") {
+	if strings.HasPrefix(r.Message, "giving up damaged records") || strings.HasPrefix(r.Message, "records that were synced are damaged") {
 		if name, from, to := offsetsIn(attrs); name.Topic == topic {
 			m.world.ledger(name).giveUp(from, to)
 		}

@@ -100,6 +100,8 @@ type ledger struct {
 	history *history
 	kafka.TopicPartition
 	compacted bool
+	// mayRevive says that a lost manifest may bring back some deleted records, and not others.
+	mayRevive bool
 
 	mu      sync.Mutex
 	sent    map[recordID]content
@@ -107,7 +109,7 @@ type ledger struct {
 	offsets map[recordID]kafka.Offset
 	// absent has the offsets that a reader passed without finding a record.
 	absent map[kafka.Offset]witness
-	// givenUp has the offsets that some leader has reported as damaged beyond repair.
+	// givenUp has the offsets that some replica has reported as damaged beyond repair.
 	givenUp map[kafka.Offset]bool
 	// latest has the ends that ListOffsets told, for each isolation level.
 	latest [2][]latestOffset
@@ -166,7 +168,9 @@ func (l *ledger) read(e extract, by witness) {
 	rest := e.records
 	for offset := e.start; offset < e.end; offset++ {
 		if len(rest) == 0 || rest[0].offset != offset {
-			l.absent[offset] = by
+			if offset >= l.deletedBefore || !l.mayRevive {
+				l.absent[offset] = by
+			}
 			continue
 		}
 		r := rest[0]

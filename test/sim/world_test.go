@@ -56,7 +56,9 @@ func newWorld(seed uint64, s shape, h *history) *world {
 		w.machines = append(w.machines, newMachine(w, kafka.NodeID(i+1)))
 	}
 	for _, name := range s.partitions(topic, ordersTopic) {
-		w.ledgers = append(w.ledgers, newLedger(h, name, s.Compact))
+		l := newLedger(h, name, s.Compact)
+		l.mayRevive = s.BadDisks && s.LoseDisks
+		w.ledgers = append(w.ledgers, l)
 	}
 	w.outcomes, w.owners = newOutcomes(h), newOwners(h, s.Workload != migratingGroup)
 	w.mend()
