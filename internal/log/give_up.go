@@ -87,6 +87,18 @@ func (l *Log) standIn(p *patch, from, to kafka.Offset) error {
 	return nil
 }
 
+// forgetReplaced forgets the producers' batches for which a patch has only stand-ins,
+// whichever replica has given them up. The mutex is held.
+func (l *Log) forgetReplaced(f fence, batches []byte) {
+	next := f.from
+	for b := record.Batch(batches); len(b) > 0; b = b[b.Size():] {
+		if b.Count() == 0 && b.ProducerID() < 0 || b.IsControl() && b.MaxTimestamp() == kafka.NoTimestamp {
+			l.forgetBatches(next, b.LastOffset()+1)
+		}
+		next = b.LastOffset() + 1
+	}
+}
+
 // Discards counts how often records were given up since the log was opened. If it has
 // changed since an append, the high watermark no longer shows that the batch is there.
 func (l *Log) Discards() uint64 { return l.discards.Load() }

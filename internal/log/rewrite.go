@@ -113,11 +113,9 @@ func (v *segmentView) swap(fresh *segment, patches map[fence]patch) (swapped boo
 	// A patch may hold records that our own compaction had removed.
 	l.cleanEnd = min(l.cleanEnd, fresh.base)
 	l.noteRepair()
-	for _, p := range patches {
-		for _, d := range p.lost {
-			l.forgetBatches(d.From, d.To)
-			l.discards.Add(1)
-		}
+	for f, p := range patches {
+		l.forgetReplaced(f, p.batches)
+		l.discards.Add(uint64(len(p.lost)))
 	}
 	l.mu.Unlock()
 	if err := l.install(fresh, []*segment{old}, &held); err != nil {

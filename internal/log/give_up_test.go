@@ -1,0 +1,83 @@
+package log
+
+import (
+	"testing"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafka"
+	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/vfs"
+)
+
+const inRecords = record.HeaderSize + 3
+
+// sendEach appends a batch of one record for each sequence, and returns the last one's answer.
+func sendEach(l *Log, sequences ...int32) (a Appended, err error) {
+	for _, sequence := range sequences {
+		b := batchOf(&record.Producer{ID: 1, BaseSequence: sequence}, item{key: "k", value: "v"})
+		if a, err = l.Append(b, 0, testTime, kafka.TransactionCheck{}); err == nil {
+			err = awaitStable(l, a.End)
+		}
+		if err != nil {
+			break
+		}
+	}
+	return a, err
+}
+
+// threeBatches returns a log in which each batch has its sequence for an offset.
+func threeBatches(t *testing.T, cfg *config.Topic) (*fixture, *Log) {
+	f := open(t, vfs.NewMem())
+	l := f.create(spec("t", 1), cfg)
+	_, err := sendEach(l, 0, 1, 2)
+	must(t, err)
+	return f, l
+}
+
+func TestAReplicaThatIsPatchedWithAStandInTakesNoRetryForADuplicate(t *testing.T) {
+	for _, cfg := range []*config.Topic{topicConfig(), topicConfig(compacted)} {
+		var logs [2]*Log
+		for i := range logs {
+			f, l := threeBatches(t, cfg)
+			f.rot(l, 2, inRecords)
+			scrubAll(t, l)
+			logs[i] = l
+		}
+		leader, follower := logs[0], logs[1]
+		must(t, leader.Repair(t.Context(), from(true)))
+		if must(t, follower.Repair(t.Context(), from(false, leader))); len(follower.Damage()) > 0 {
+			t.Fatal("the follower is not patched")
+		}
+		if a, err := sendEach(follower, 1); err != nil || !a.Retried {
+			t.Errorf("the retry of a batch that stays gives %+v and %v", a, err)
+		}
+		if a, err := sendEach(follower, 2); err != nil || a.Base != 3 {
+			t.Errorf("the retry of the lost batch gives %+v and %v", a, err)
+		}
+	}
+}
+
+func TestAnAbortMarkerStandsInForTheBatchesBeforeItToo(t *testing.T) {
+	var logs [2]*Log
+	for i := range logs {
+		f := open(t, vfs.NewMem())
+		l := f.create(spec("t", 1), topicConfig(compacted))
+		w := &writer{tb: t, log: l, id: 2}
+		w.put("k", "aborted")
+		_, err := sendEach(l, 0)
+		must(t, err)
+		marker := w.end(false)
+		fill(t, l, 1, 10)
+		f.rot(l, marker, inRecords)
+		f.rot(l, marker-1, inRecords)
+		scrubAll(t, l)
+		logs[i] = l
+	}
+	must(t, logs[0].Repair(t.Context(), from(true)))
+	must(t, logs[1].Repair(t.Context(), from(false, logs[0])))
+	for i, l := range logs {
+		if a, err := sendEach(l, 0); err != nil || a.Base != 4 {
+			t.Errorf("on replica %d, the retry of the lost batch gives %+v and %v", i, a, err)
+		}
+	}
+}
