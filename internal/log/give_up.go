@@ -16,12 +16,12 @@ import (
 // giveUp returns what stands in for a fence of which no replica has all: the batches
 // that some replica has, and stand-ins for the rest.
 func (v *segmentView) giveUp(f fence, parts []Excerpt) (p patch, err error) {
-	next := f.from
+	next := max(f.from, v.log.Offsets().Start) // what is deleted is not lost
 	for _, b := range v.salvage(f, parts) {
 		if err := v.log.standIn(&p, next, b.BaseOffset()); err != nil {
 			return p, err
 		}
-		p.batches, p.borrowed, next = append(p.batches, b...), true, b.LastOffset()+1
+		p.batches, p.borrowed, next = append(p.batches, b...), true, max(next, b.LastOffset()+1)
 	}
 	err = v.log.standIn(&p, next, f.to)
 	return p, err

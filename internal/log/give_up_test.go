@@ -81,3 +81,44 @@ func TestAnAbortMarkerStandsInForTheBatchesBeforeItToo(t *testing.T) {
 		}
 	}
 }
+
+func TestDeletedRecordsInAFenceAreNotGivenUp(t *testing.T) {
+	_, sound := threeBatches(t, topicConfig())
+	f, l := threeBatches(t, topicConfig())
+	const inLength = 10
+	f.rot(l, 1, inLength)
+	scrubAll(t, l)
+	must(t, l.DeleteBefore(2))
+	part, err := sound.ReadChecked(2, 3, 1<<20)
+	must(t, err)
+	sources := from(true)
+	sources.GiveUp = func(Damage) ([]Excerpt, bool) { return []Excerpt{part}, true }
+	if must(t, l.Repair(t.Context(), sources)); l.Discards() > 0 || len(l.Damage()) > 0 {
+		t.Errorf("%d runs are given up, and %v is left", l.Discards(), l.Damage())
+	}
+	if a, err := sendEach(l, 1); err != nil || !a.Retried {
+		t.Errorf("the retry of the deleted batch gives %+v and %v", a, err)
+	}
+}
+
+func TestTheRetryOfADeletedBatchStaysADuplicateAfterALoss(t *testing.T) {
+	for _, atStart := range []bool{false, true} {
+		f, l := threeBatches(t, topicConfig())
+		fill(t, l, 1, 10)
+		_, position := positionOf(t, l, 2)
+		must(t, l.DeleteBefore(3))
+		if atStart {
+			must(t, f.close())
+			must(t, vfs.ReplaceFile(f.mem, firstData, readFile(t, f.mem, firstData)[:position]))
+			l = open(t, f.mem).find("t", topicConfig())
+		} else {
+			const inLength = 10
+			must(t, f.mem.Rot(firstData, position+inLength, 1))
+			scrubAll(t, l)
+			must(t, l.Repair(t.Context(), from(true)))
+		}
+		if a, err := sendEach(l, 2); err != nil || !a.Retried {
+			t.Errorf("found at a start %t: the retry gives %+v and %v", atStart, a, err)
+		}
+	}
+}

@@ -64,14 +64,15 @@ func (g *ledger) undo(end kafka.Offset) {
 }
 
 // forgetBatches is for records that are lost to damage. A later cut must not bring back what was known of them.
-func (g *ledger) forgetBatches(from, to kafka.Offset) {
-	for _, p := range g.producers {
+func (l *Log) forgetBatches(from, to kafka.Offset) {
+	from = max(from, l.start) // deleted records were committed, so their retries are duplicates
+	for _, p := range l.producers {
 		p.forget(from, to)
 	}
-	for i, t := range g.turns {
+	for i, t := range l.turns {
 		if t.before != nil {
-			g.turns[i].before = t.before.clone()
-			g.turns[i].before.forget(from, to)
+			l.turns[i].before = t.before.clone()
+			l.turns[i].before.forget(from, to)
 		}
 	}
 }
