@@ -1,7 +1,10 @@
 package log
 
 import (
+	"errors"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafka"
@@ -120,5 +123,44 @@ func TestTheRetryOfADeletedBatchStaysADuplicateAfterALoss(t *testing.T) {
 		if a, err := sendEach(l, 2); err != nil || !a.Retried {
 			t.Errorf("found at a start %t: the retry gives %+v and %v", atStart, a, err)
 		}
+	}
+}
+
+func TestACutAfterALossLeavesTheLostBatchInTurn(t *testing.T) {
+	for _, lost := range []int32{0, 1} {
+		for _, cut := range []int32{lost, lost + 1} {
+			f := open(t, vfs.NewMem())
+			l := f.create(spec("t", 1), topicConfig())
+			const before = 1
+			fill(t, l, before, 10)
+			_, err := sendEach(l, 0, 1, 2)
+			must(t, err)
+			f.rot(l, kafka.Offset(before+lost), inRecords)
+			scrubAll(t, l)
+			must(t, l.Repair(t.Context(), from(true)))
+			must(t, l.Truncate(kafka.Offset(before+cut)))
+			if a, err := sendEach(l, lost+1); !errors.Is(err, kerr.OutOfOrderSequenceNumber) {
+				t.Errorf("cut at %d: the batch after the lost %d gives %+v and %v", cut, lost, a, err)
+			}
+			if a, err := sendEach(l, lost); err != nil || a.Retried {
+				t.Errorf("cut at %d: the retry of the lost %d gives %+v and %v", cut, lost, a, err)
+			}
+		}
+	}
+}
+
+func TestAFollowerThatCutsItsLogAtALossExpectsTheLostBatch(t *testing.T) {
+	oneBatchEach := topicConfig(func(cfg *config.Topic) { cfg.SegmentBytes = 100 })
+	f, _ := threeBatches(t, oneBatchEach)
+	must(t, f.close())
+	must(t, vfs.ReplaceFile(f.mem, segmentPath("/data/t-0", 1, dataSuffix), nil))
+	l := open(t, f.mem).find("t", oneBatchEach)
+	doubt, _ := l.Doubt()
+	must(t, l.Truncate(doubt))
+	if a, err := sendEach(l, 2); !errors.Is(err, kerr.OutOfOrderSequenceNumber) {
+		t.Errorf("the batch after the lost one gives %+v and %v", a, err)
+	}
+	if a, err := sendEach(l, 1); err != nil || a.Retried {
+		t.Errorf("the retry of the lost batch gives %+v and %v", a, err)
 	}
 }

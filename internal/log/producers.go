@@ -44,6 +44,18 @@ type producedBatch struct {
 	firstSequence, lastSequence int32
 	base, end                   kafka.Offset
 	maxTimestamp                kafka.Timestamp
+	// firstLost is not stored. If afterLoss is set, the batches from that sequence up to
+	// this one are lost to damage.
+	firstLost int32
+	afterLoss bool
+}
+
+// turnWithout returns the sequence that is next once the batch and all later ones are gone.
+func (b producedBatch) turnWithout() int32 {
+	if b.afterLoss {
+		return b.firstLost
+	}
+	return b.firstSequence
 }
 
 func newProducer(epoch kafka.ProducerEpoch) *producer {
@@ -128,7 +140,7 @@ func (ps producers) rewind(end kafka.Offset) {
 	for _, p := range ps {
 		p.lastEnd = min(p.lastEnd, end)
 		if i := slices.IndexFunc(p.batches, func(b producedBatch) bool { return b.end > end }); i >= 0 {
-			if p.nextSequence, p.batches = p.batches[i].firstSequence, p.batches[:i]; i > 0 {
+			if p.nextSequence, p.batches = p.batches[i].turnWithout(), p.batches[:i]; i > 0 {
 				p.lastTime = p.batches[i-1].maxTimestamp
 			}
 		}
@@ -139,10 +151,16 @@ func (ps producers) rewind(end kafka.Offset) {
 // It is in turn again if no later batch stays.
 func (p *producer) forget(from, to kafka.Offset) {
 	gone := func(b producedBatch) bool { return from < b.end && b.base < to }
-	for i := len(p.batches) - 1; i >= 0 && gone(p.batches[i]); i-- {
-		p.nextSequence = p.batches[i].firstSequence
+	i := slices.IndexFunc(p.batches, gone)
+	if i < 0 {
+		return
 	}
-	p.batches = slices.DeleteFunc(p.batches, gone)
+	turn := p.batches[i].turnWithout()
+	if p.batches = slices.DeleteFunc(p.batches, gone); i == len(p.batches) {
+		p.nextSequence = turn
+	} else {
+		p.batches[i].firstLost, p.batches[i].afterLoss = turn, true
+	}
 }
 
 // end returns the offset after the producer's last batch that has a sequence.
