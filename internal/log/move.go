@@ -339,6 +339,7 @@ func (m *Move) inherit(fresh *Log) {
 	if given, ours := l.store.nextGuard.Load(), m.to.nextGuard.Load(); given > ours {
 		m.to.nextGuard.Add(given - ours)
 	}
+	fresh.discards.Store(l.discards.Load())
 	fresh.syncTo, fresh.guards, l.guards = l.syncTo, l.guards, nil
 	for i, seg := range fresh.segments {
 		old := l.segments[i]

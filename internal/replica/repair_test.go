@@ -142,3 +142,16 @@ func TestTheRetryOfABatchThatWasGivenUpIsNoDuplicate(t *testing.T) {
 		}
 	}
 }
+
+func TestAMoveDoesNotHideThatAWriteWasGivenUp(t *testing.T) {
+	play(t, nil, func(s *script) {
+		s.restartOn(1, "/data", "/other")
+		waiting := s.write("a")
+		s.giveUp(0)
+		must(s, s.move(1))
+		s.wantDir(1, "/other")
+		s.settle(2, 3)
+		s.wantWatermark(1)
+		s.wantOutcome(waiting, true, kerr.NotLeaderForPartition)
+	})
+}
