@@ -258,6 +258,7 @@ type Excerpt struct {
 
 // ReadChecked returns the batches that have offsets from from up to to. It stops
 // once it has maxBytes, and before damage, which is an error only if it comes first.
+// If that is a fence, Next is its end.
 func (l *Log) ReadChecked(from, to kafka.Offset, maxBytes int) (Excerpt, error) {
 	l.mu.Lock()
 	tag, err := l.tag, l.checkRange(from)
@@ -278,6 +279,8 @@ func (l *Log) ReadChecked(from, to kafka.Offset, maxBytes int) (Excerpt, error) 
 	switch {
 	case l.cutSince(tag) || l.Offsets().Start > from:
 		return Excerpt{}, kafka.Errorf(kerr.NotLeaderForPartition, "%s was cut while it was read", l.name)
+	case isFenced(err) && len(e.Batches) == 0:
+		return Excerpt{Next: damage.fenceEnd}, l.searchError(err)
 	case err != nil && (len(e.Batches) == 0 || damage != nil && errors.Is(damage.cause, errStampSum)):
 		return Excerpt{}, l.searchError(err)
 	case err == nil && !stopped:

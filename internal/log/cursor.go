@@ -7,6 +7,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/record"
 )
 
@@ -26,6 +27,8 @@ type damageError struct {
 	path     string
 	position int64
 	cause    error
+	// fenceEnd is the offset after the fence that was met, if any.
+	fenceEnd kafka.Offset
 }
 
 func (e *damageError) Error() string {
@@ -74,8 +77,8 @@ func (c *cursor) loneHeader() (record.Batch, error) {
 
 // batch returns the whole batch at the cursor, with its checksum checked.
 func (c *cursor) batch() (record.Batch, error) {
-	if _, fenced := c.fenceHere(); fenced {
-		return nil, c.damage(errFenced)
+	if f, fenced := c.fenceHere(); fenced {
+		return nil, c.refuse(f)
 	}
 	b, err := c.header()
 	if err == nil {
@@ -93,8 +96,8 @@ func (c *cursor) batch() (record.Batch, error) {
 // checkInPieces is batch for one who needs none of the bytes. It reads no more at a
 // time than its buffer holds, and nothing from limit on. The header must be a copy.
 func (c *cursor) checkInPieces(header record.Batch, limit int64) error {
-	if _, fenced := c.fenceHere(); fenced {
-		return c.damage(errFenced)
+	if f, fenced := c.fenceHere(); fenced {
+		return c.refuse(f)
 	}
 	end := c.position + int64(header.Size())
 	pieces := cursor{file: c.file, position: c.position + record.HeaderSize, end: max(limit, end), buf: c.buf, bufPosition: c.bufPosition}

@@ -87,6 +87,10 @@ func (r *stateReader) soundness() soundness {
 
 var errFenced = errors.New("its records there are fenced off until they are repaired")
 
+func (c *cursor) refuse(f fence) error {
+	return &damageError{path: c.file.path, position: f.position, cause: errFenced, fenceEnd: f.to}
+}
+
 // fenceHere returns the fence that the cursor is in, and moves to its start.
 func (c *cursor) fenceHere() (fence, bool) {
 	for _, f := range c.fences {

@@ -117,7 +117,7 @@ func (p *Partition) readChecked(q checkedRead) (log.Excerpt, error) {
 		err = agrees()
 	}
 	if q.Leader == kafka.NoLeaderEpoch && err != nil {
-		return refusal(l, q.From, err)
+		return refusal(l, q.From, e.Next, err)
 	}
 	if q.CheckOnly || err != nil {
 		e.Batches = nil
@@ -127,14 +127,12 @@ func (p *Partition) readChecked(q checkedRead) (log.Excerpt, error) {
 
 // refusal says where a log has records again. The asker may give up those that no
 // replica has, so of all failures only a fence counts as a lack of them.
-func refusal(l *log.Log, from kafka.Offset, err error) (log.Excerpt, error) {
+func refusal(l *log.Log, from, next kafka.Offset, err error) (log.Excerpt, error) {
 	if !errors.Is(err, kerr.KafkaStorageError) {
 		return log.Excerpt{Next: l.Offsets().Start}, err
 	}
-	for _, d := range l.Damage() {
-		if d.From <= from && from < d.To {
-			return log.Excerpt{Next: d.To}, err
-		}
+	if next > from {
+		return log.Excerpt{Next: next}, err
 	}
 	return log.Excerpt{}, kerr.ReplicaNotAvailable
 }

@@ -155,3 +155,27 @@ func TestAMoveDoesNotHideThatAWriteWasGivenUp(t *testing.T) {
 		s.wantOutcome(waiting, true, kerr.NotLeaderForPartition)
 	})
 }
+
+// Until it says so, the leader neither gives the records up nor asks for those after them.
+func TestAReplicaSaysThatItLacksRecordsAlsoWhenAskedFromAGapBeforeThem(t *testing.T) {
+	play(t, nil, func(s *script) {
+		const far = 1 << 40 // a gap so wide ends a segment
+		l := s.on(2).log()
+		for _, offset := range []kafka.Offset{0, far, far + 1} {
+			b := batchOf(nil, "k", "v")
+			b.Stamp(offset, 0)
+			must(s, l.Copy(b, 0, log.Now()))
+		}
+		must(s, s.brokers[2].disk.Rot(fmt.Sprintf("/data/t-0/%020d.log", far), record.HeaderSize+3, 1))
+		ask := func() (log.Excerpt, error) {
+			defer synctest.Wait()
+			return s.on(2).readChecked(checkedRead{Leader: -1, LastEpoch: -1, From: 1, To: far + 2})
+		}
+		if _, err := ask(); err == nil || len(l.Damage()) != 1 {
+			s.Fatalf("the first read gives %v, and %v is fenced off", err, l.Damage())
+		}
+		if e, err := ask(); !lacks(err) || e.Next != far+1 {
+			s.Errorf("it answers %v, and goes on at %d", err, e.Next)
+		}
+	})
+}
