@@ -144,6 +144,9 @@ func (r *repair) parts(ctx context.Context, d log.Damage) (parts []log.Excerpt, 
 			if size += len(e.Batches); err != nil && !lacks(err) || size > log.MaxPatchBytes {
 				return nil, false
 			}
+			if e.Next <= q.From && errors.Is(err, kerr.KafkaStorageError) {
+				return nil, false // a broker of an earlier version does not say where its fence ends
+			}
 			if e.Next <= q.From {
 				break
 			}
