@@ -145,6 +145,9 @@ func (v *segmentView) checkerFrom(c *cursor, from kafka.Offset) (checker, error)
 	}
 	for !c.done() {
 		b, err := k.checkedHeader()
+		if err == nil && b.BaseOffset() < k.next && k.isFirst {
+			err = k.checkStraddling()
+		}
 		if err != nil || b.BaseOffset() <= from && from <= b.LastOffset() {
 			return k, err
 		}
@@ -156,6 +159,21 @@ func (v *segmentView) checkerFrom(c *cursor, from kafka.Offset) (checker, error)
 	}
 	// The offset is in a gap, unless a damaged length has hidden its batch.
 	return k, k.checkPassed(passed)
+}
+
+// checkStraddling is for a first batch that begins before its segment. One whose offset
+// has fallen leaves a gap after it, and only the sum tells that from compaction's.
+func (k *checker) checkStraddling() error {
+	ahead := *k
+	ahead.cursor = &cursor{file: k.file, end: k.cursor.end, fences: k.fences, buf: make([]byte, 0, defaultIndexIntervalBytes)}
+	for passed := 0; !ahead.done() && ahead.sum != noStampSum; passed++ {
+		b, err := ahead.header()
+		if err != nil || passed == 1 && b.BaseOffset() == ahead.next {
+			return err
+		}
+		ahead.advance(b)
+	}
+	return ahead.checkSum()
 }
 
 // checkPassed checks all of the batch at an earlier position, unless that is -1 or in a fence.

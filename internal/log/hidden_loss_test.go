@@ -188,3 +188,46 @@ func TestATruncationIsNotMisledByADamagedHeader(t *testing.T) {
 		}
 	}
 }
+
+func TestAFirstBatchThatHasMovedBelowTheStartIsNotServed(t *testing.T) {
+	for _, batchesAfter := range []int{0, 2} {
+		f := open(t, vfs.NewMem())
+		l := f.create(spec("t", 1), topicConfig())
+		fill(t, l, 6, 10)
+		must(t, l.DeleteBefore(6))
+		put(t, l, item{value: "a"}, item{value: "b"}, item{value: "c"}, item{value: "d"})
+		fill(t, l, batchesAfter, 10)
+		path, _ := positionOf(t, l, 6)
+		must(t, f.mem.Rot(path, atOffsetsLowByte, 2))
+		for from := kafka.Offset(6); from < 10; from++ {
+			span, err := l.Locate(Query{From: from, Limit: l.Offsets().End, AtLeastOne: true})
+			if err == nil {
+				err = span.Check()
+			}
+			if !errors.Is(err, kerr.KafkaStorageError) {
+				t.Errorf("with %d batches after it, a consumer at %d gets %v", batchesAfter, from, err)
+			}
+			if _, err := l.ReadChecked(from, l.Offsets().End, 1); !errors.Is(err, kerr.KafkaStorageError) {
+				t.Errorf("with %d batches after it, a follower at %d gets %v", batchesAfter, from, err)
+			}
+		}
+		if must(t, l.CheckSuspects(t.Context())); len(l.Damage()) == 0 {
+			t.Errorf("with %d batches after it, nothing is fenced off", batchesAfter)
+		}
+	}
+}
+
+func TestAFirstBatchMayBeginBeforeTheStartAndHaveAGapAfterIt(t *testing.T) {
+	l := open(t, vfs.NewMem()).create(spec("t", 1), topicConfig(compacted))
+	must(t, l.Restart(6, 0))
+	for _, base := range []kafka.Offset{5, 9} {
+		b := batchOf(nil, item{value: "a"}, item{value: "b"})
+		b.Stamp(base, 0)
+		must(t, l.Copy(b, 0, testTime))
+	}
+	for from := kafka.Offset(6); from < 11; from++ {
+		if e, err := l.ReadChecked(from, 11, 1); err != nil || len(e.Batches) == 0 {
+			t.Errorf("offset %d gives %d bytes and %v", from, len(e.Batches), err)
+		}
+	}
+}
