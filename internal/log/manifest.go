@@ -81,8 +81,23 @@ func readManifest(fsys vfs.FS, dir string) (m *manifest, torn bool, err error) {
 }
 
 // hasNoHole reports whether a payload lacks the zeros of a sector that was never
-// written. No state has so many in a row.
-func hasNoHole(payload []byte) bool { return !bytes.Contains(payload, make([]byte, 32)) }
+// written. No state has so many in a row. The last sector may hold fewer, which then
+// show in a last state that cannot be read.
+func hasNoHole(payload []byte) bool {
+	const headBytes = 2 + 3*8
+	r := kbin.Reader{Src: payload}
+	var id kafka.PartitionID
+	var state []byte
+	for r.Span(headBytes); len(r.Src) > 0; {
+		id, state = kafka.PartitionID{Topic: r.Uuid(), Index: r.Int32()}, r.NullableBytes()
+	}
+	if state != nil {
+		if _, err := new(Store).restoreLog(id, state); err != nil {
+			return false
+		}
+	}
+	return r.Ok() && !bytes.Contains(payload, make([]byte, 32))
+}
 
 func (m *manifest) damaged(cause error) error {
 	return &damageError{path: m.path, cause: cause}

@@ -2,11 +2,13 @@ package log
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/klamm-io/klamm/internal/kafka"
 	"github.com/klamm-io/klamm/internal/vfs"
 )
 
@@ -116,6 +118,38 @@ func TestAZeroIsRotUnlessItsWholeSectorIsMissing(t *testing.T) {
 			if clear(last); rottedBatchBytes(b, 0, 0) > 0 {
 				t.Errorf("a torn batch with a value of %d bytes has rotted", n)
 			}
+		}
+	}
+}
+
+// The last sector may hold too little of the frame to show as a run of zeros.
+func TestALargeCheckpointWithoutItsLastSectorIsNotTakenForRot(t *testing.T) {
+	f := open(t, vfs.NewMem())
+	l := f.create(spec("t", 1), topicConfig())
+	_, err := send(l, 1, 0, 0)
+	must(t, errors.Join(err, f.close()))
+	earlier := readFile(t, f.mem, manifestPath)
+	read := func(frame []byte) (torn bool, err error) {
+		must(t, vfs.ReplaceFile(f.mem, manifestPath, slices.Concat(earlier, frame)))
+		_, torn, err = readManifest(f.mem, f.Dir)
+		return torn, err
+	}
+	bulk := f.manifest.startFrame()
+	for len(bulk) < 1<<20 || (len(bulk)+len(appendState(nil, l.id, f.manifest.states[l.id])))%frameAlignBytes/8 != 2 {
+		bulk = appendState(bulk, l.id, f.manifest.states[l.id])
+		bulk = appendState(bulk, l.id, nil)
+	}
+	for i := range kafka.Offset(60) {
+		l.turnsFrom = i // the sector's content decides whether some byte explains its loss
+		frame := sealFrame(appendState(bytes.Clone(bulk), l.id, l.snapshot().state), int64(len(earlier)), 0)
+		rotted := bytes.Clone(frame)
+		rotted[len(rotted)/2] ^= 0x90
+		if _, err := read(rotted); !isDamage(err) {
+			t.Errorf("frame %d with a changed byte: %v", i, err)
+		}
+		clear(frame[len(frame)-frameAlignBytes:])
+		if torn, err := read(frame); !torn {
+			t.Errorf("frame %d without its last sector: %v", i, err)
 		}
 	}
 }
