@@ -175,7 +175,12 @@ func (l *Log) beginCut() error {
 	return err
 }
 
-func (l *Log) endCut() error { return l.store.FS.Remove(filepath.Join(l.dir, cutMarkName)) }
+// endCut has the next sync cover the directory. A mark that came back would make rot
+// in later appends pass for the cut's leftovers. The mutex is held, unless a start calls it.
+func (l *Log) endCut() error {
+	l.newNames = true
+	return l.store.FS.Remove(filepath.Join(l.dir, cutMarkName))
+}
 
 // settleAtEnd syncs the files after a cut, and counts all that is left as stable.
 func (l *Log) settleAtEnd() error {

@@ -153,3 +153,18 @@ func TestALargeCheckpointWithoutItsLastSectorIsNotTakenForRot(t *testing.T) {
 		}
 	}
 }
+
+// A start that finds the mark of a cut takes any flaw for what the cut has dropped.
+func TestRotAfterACutIsNotTakenForItsLeftovers(t *testing.T) {
+	for _, end := range []kafka.Offset{0, 1} {
+		f := open(t, vfs.NewMem())
+		l := f.create(spec("t", 1), topicConfig())
+		fill(t, l, 2, 10)
+		must(t, l.Truncate(end))
+		fill(t, l, 1, 700)
+		f.rot(l, end, 100)
+		if _, inDoubt := open(t, f.mem.Crash(nil)).find("t", topicConfig()).Doubt(); !inDoubt {
+			t.Errorf("after a cut at %d, the log vouches for itself", end)
+		}
+	}
+}
