@@ -30,6 +30,8 @@ type patch struct {
 	// exact means that they are the very bytes that were there, and borrowed that
 	// they are not, and some come from another replica.
 	exact, borrowed bool
+	// deleted means that all the offsets lie below the log's start.
+	deleted bool
 	// lost has the offsets that are given up.
 	lost []Damage
 }
@@ -86,7 +88,7 @@ func (v *segmentView) repair(ctx context.Context, from Sources) error {
 func (v *segmentView) findPatch(f fence, copies func(Damage) iter.Seq[Excerpt]) (p patch, ok bool) {
 	l := v.log
 	if f.to <= l.Offsets().Start {
-		return patch{}, true
+		return patch{deleted: true}, true
 	}
 	if f.size > MaxPatchBytes {
 		return patch{}, false

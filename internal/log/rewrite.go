@@ -67,6 +67,14 @@ func (v *segmentView) seal(patches map[fence]patch) (aborted txnView, ready bool
 
 func (v *segmentView) copyTo(ctx context.Context, fresh *segment, patches map[fence]patch) error {
 	w := v.log.writeDraft(ctx, fresh, defaultIndexIntervalBytes)
+	// All before a fence that is dropped as deleted goes with it. Else a lost manifest
+	// could bring back records without their markers or tombstones.
+	var keepFrom int64
+	for f, p := range patches {
+		if p.deleted {
+			keepFrom = max(keepFrom, f.end())
+		}
+	}
 	err := v.walk(func(c *cursor) error {
 		k := v.checker(c)
 		for c.buf = make([]byte, 0, scanBufferBytes); !c.done(); {
@@ -75,7 +83,7 @@ func (v *segmentView) copyTo(ctx context.Context, fresh *segment, patches map[fe
 			if f, fenced := c.fenceHere(); fenced {
 				b, batches, err = f.header(), patches[f].batches, nil
 			}
-			for ; err == nil && len(batches) > 0; batches = batches[batches.Size():] {
+			for ; err == nil && len(batches) > 0 && c.position >= keepFrom; batches = batches[batches.Size():] {
 				err = w.add(batches[:batches.Size()])
 			}
 			if err != nil {

@@ -478,3 +478,24 @@ func TestASumThatFailsInDeletedRecordsStaysGivenUp(t *testing.T) {
 	must(t, errors.Join(err, l.Scan(0, l.Offsets().End, func(record.Batch) error { return nil })))
 	wantItems(t, readAll(t, l), items[2:])
 }
+
+func TestDeletedRecordsDoNotOutliveTheirDamagedMarker(t *testing.T) {
+	f := open(t, vfs.NewMem())
+	l := f.create(spec("t", 1), topicConfig())
+	w := &writer{tb: t, log: l, id: 1}
+	w.put("k", "committed")
+	marker := w.end(true)
+	kept := fill(t, l, 2, 10)
+	commitAll(l)
+	f.rot(l, marker, 70)
+	must(t, l.DeleteBefore(marker+1))
+	scrubAll(t, l)
+	must(t, l.Repair(t.Context(), from(false)))
+
+	mem := f.mem.Kill()
+	must(t, mem.Remove(manifestPath))
+	if l = open(t, mem).create(spec("t", 1), topicConfig()); l.InTransaction() {
+		t.Error("with the manifest lost, a transaction is open")
+	}
+	wantItems(t, readAll(t, l), kept)
+}
