@@ -231,3 +231,38 @@ func TestAFirstBatchMayBeginBeforeTheStartAndHaveAGapAfterIt(t *testing.T) {
 		}
 	}
 }
+
+// A follower that cannot reach the end never joins the ISR, and nothing may be written until it has.
+func TestAReaderGetsPastALossBeforeAnEmptySegment(t *testing.T) {
+	for _, known := range []string{"to no manifest", "before the checkpoint", "after the checkpoint"} {
+		f := open(t, vfs.NewMem())
+		l := f.create(spec("t", 1), topicConfig())
+		fill(t, l, 3, 700)
+		l.mu.Lock()
+		err := l.roll(l.end)
+		l.mu.Unlock()
+		if must(t, err); known == "before the checkpoint" {
+			must(t, f.close())
+		} else {
+			f.rot(l, 2, 100)
+		}
+		mem := f.mem.Kill()
+		switch known {
+		case "before the checkpoint":
+			data := readFile(t, mem, firstData)
+			must(t, vfs.ReplaceFile(mem, firstData, data[:len(data)-1]))
+		case "to no manifest":
+			must(t, mem.Remove(manifestPath))
+		}
+		for range 2 {
+			f = open(t, mem)
+			if l = f.find("t", topicConfig()); l == nil {
+				l = f.create(spec("t", 1), topicConfig())
+			}
+			if batches, _, err := fetch(l, Query{From: 2, Limit: 3, AtLeastOne: true}); len(batches) != 1 || l.Offsets().End != 3 {
+				t.Errorf("known %s: the log ends at %d, and a read of the lost offset gives %d batches and %v", known, l.Offsets().End, len(batches), err)
+			}
+			mem = f.mem.Crash(nil)
+		}
+	}
+}

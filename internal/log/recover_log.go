@@ -106,11 +106,16 @@ func (l *Log) adopt() (update, error) {
 			continue
 		}
 		if len(l.segments) > 0 {
-			l.active().indexMaxTime()
 			// The gap is compaction's, or what only the journal had of the segment before.
 			if r.noteGap(l.end, base); l.end < base {
 				l.doubtFrom(l.end)
 			}
+			if i == len(bases)-1 {
+				if err := r.bridge(l.active(), l.end, base); err != nil {
+					return update{}, err
+				}
+			}
+			l.active().indexMaxTime()
 		}
 		l.segments, l.end = append(l.segments, l.newSegment(base)), base
 		whole, err := r.readOn()
@@ -281,10 +286,15 @@ func (r *recovery) verify(seg *segment, last bool) error {
 	kept, err := r.cutAtEnd(seg)
 	r.store.Logger.Error("a segment is damaged, and its records from this offset on are not served", "path", seg.data.path,
 		"offset", next, "bytes", seg.size, "expected.bytes", want, "cause", flaw, "copy", kept)
-	if err != nil || !last || seg.size == want {
+	switch {
+	case err != nil || seg.size == want:
 		return err
+	case last:
+		return r.passLoss(r.end)
+	case seg == r.segments[len(r.segments)-2]:
+		return r.bridge(seg, next, r.active().base)
 	}
-	return r.passLoss(r.end)
+	return nil
 }
 
 // readTail takes in the batches after the checkpoint, up to the first flaw.
@@ -298,6 +308,9 @@ func (r *recovery) readTail(later []kafka.Offset) error {
 		case base == r.end, base > r.end && base <= r.syncedEnd:
 			if base > r.end {
 				err = r.noteLoss(base)
+			}
+			if err == nil {
+				err = r.bridge(r.active(), r.end, base)
 			}
 			if err == nil {
 				err = r.continueAt(base)
@@ -351,6 +364,22 @@ func (r *recovery) passLoss(end kafka.Offset) error {
 		// the producer's next ones in the same reply for a part of it.
 		return r.continueAt(end)
 	}
+	return nil
+}
+
+// bridge ends a segment that has lost its last offsets with an empty batch. The next one
+// may be empty, and no follower could then reach the log's end, and so the ISR.
+func (r *recovery) bridge(seg *segment, from, end kafka.Offset) error {
+	if from >= end || end-1-seg.base > maxSegmentOffsets {
+		return nil
+	}
+	filler := record.Filler(end - 1)
+	filler.Stamp(end-1, max(r.EpochAt(end-1), 0))
+	if err := r.writeAt(seg, filler); err != nil {
+		return err
+	}
+	seg.note(filler, defaultIndexIntervalBytes)
+	r.sizes[seg.data.path] = seg.size
 	return nil
 }
 
