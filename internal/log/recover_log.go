@@ -332,65 +332,6 @@ func (r *recovery) readTail(later []kafka.Offset) error {
 	return r.passRest()
 }
 
-// passRest takes the log to where it is known to have been durable.
-func (r *recovery) passRest() error {
-	if r.end >= r.syncedEnd {
-		return nil
-	}
-	if err := r.noteLoss(r.syncedEnd); err != nil {
-		return err
-	}
-	if r.end == r.syncedEnd {
-		return r.continueAt(r.end) // markers have taken all the lost offsets
-	}
-	return r.passLoss(r.syncedEnd)
-}
-
-// passLoss makes the log end at end, so that the offsets that were lost are not
-// given out again. An empty batch at the last of them lets readers get that far.
-func (r *recovery) passLoss(end kafka.Offset) error {
-	if err := r.continueAt(end - 1); err != nil {
-		return err
-	}
-	seg, filler := r.active(), new(record.Builder).Build()
-	filler.Stamp(end-1, max(r.EpochAt(end-1), 0))
-	if err := r.writeAt(seg, filler); err != nil {
-		return err
-	}
-	r.note(seg, filler, Now(), defaultIndexIntervalBytes)
-	r.sizes[seg.data.path] = seg.size
-	if seg.aborted.end > 0 {
-		// A reader who is told of an aborted transaction whose marker is lost would take
-		// the producer's next ones in the same reply for a part of it.
-		return r.continueAt(end)
-	}
-	return nil
-}
-
-// bridge ends a segment that has lost its last offsets with an empty batch. The next one
-// may be empty, and no follower could then reach the log's end, and so the ISR.
-func (r *recovery) bridge(seg *segment, from, end kafka.Offset) error {
-	if from >= end || end-1-seg.base > maxSegmentOffsets {
-		return nil
-	}
-	filler := record.Filler(end - 1)
-	filler.Stamp(end-1, max(r.EpochAt(end-1), 0))
-	if err := r.writeAt(seg, filler); err != nil {
-		return err
-	}
-	seg.note(filler, defaultIndexIntervalBytes)
-	r.sizes[seg.data.path] = seg.size
-	return nil
-}
-
-func (r *recovery) noteLoss(end kafka.Offset) error {
-	if err := r.markDoubt(r.end); err != nil {
-		return err
-	}
-	r.store.Logger.Error("records that were synced are damaged, and are not served", "partition", r.name, "from", r.end, "to", end)
-	return r.abortOpen(end)
-}
-
 // continueAt makes the segment at base the active one, with whatever it holds.
 func (r *recovery) continueAt(base kafka.Offset) error {
 	if base > r.active().base {
