@@ -266,3 +266,24 @@ func TestAReaderGetsPastALossBeforeAnEmptySegment(t *testing.T) {
 		}
 	}
 }
+
+func TestAGapThatIsBridgedStaysInDoubtIfTheManifestIsLostAgain(t *testing.T) {
+	f := open(t, vfs.NewMem())
+	l := f.create(spec("t", 1), topicConfig())
+	fill(t, l, 3, 700)
+	_, lost := positionOf(t, l, 1)
+	l.mu.Lock()
+	err := l.roll(l.end)
+	l.mu.Unlock()
+	must(t, err)
+	mem := f.mem.Kill()
+	must(t, vfs.ReplaceFile(mem, firstData, readFile(t, mem, firstData)[:lost]))
+	for i := range 2 {
+		must(t, mem.Remove(manifestPath))
+		f = open(t, mem)
+		if from, inDoubt := f.create(spec("t", 1), topicConfig()).Doubt(); !inDoubt || from != 1 {
+			t.Errorf("start %d: in doubt is %t, from %d", i+1, inDoubt, from)
+		}
+		mem = f.mem.Crash(nil)
+	}
+}

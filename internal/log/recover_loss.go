@@ -49,6 +49,10 @@ func (r *recovery) bridge(seg *segment, from, end kafka.Offset) error {
 	if from >= end || end-1-seg.base > maxSegmentOffsets {
 		return nil
 	}
+	// The batch hides the gap from a later start that has no manifest.
+	if err := r.markDoubt(from); err != nil {
+		return err
+	}
 	filler := record.Filler(end - 1)
 	filler.Stamp(end-1, max(r.EpochAt(end-1), 0))
 	if err := r.writeAt(seg, filler); err != nil {
